@@ -1,0 +1,1 @@
+"""Shared pattern sets: each fills an MLIR `RewritePatternSet`."""

@@ -1,0 +1,1 @@
+"""Pipelines: their text, their runner and the stages that both vendors share."""

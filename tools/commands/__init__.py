@@ -1,0 +1,1 @@
+"""`lowerdeck foo` is `foo.py`: a docstring, `add_arguments` and `run`."""
