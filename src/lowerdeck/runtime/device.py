@@ -1,0 +1,82 @@
+"""The interface that CUDA and the simulator implement.
+
+A device sees addresses and bytes only. Arrays, argument checks and the choice of entry are dealt
+with above it, once for all devices.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from lowerdeck.runtime.code import Code
+    from lowerdeck.targets import Target
+
+ALLOCATION_ALIGNMENT = 256
+
+Dim3 = tuple[int, int, int]
+Stream = int
+"""A driver's stream handle; 0 is the default stream. A synchronous device ignores it."""
+
+
+class LaunchShape(NamedTuple):
+    """The threads of one launch, and the dynamic workgroup memory that each block gets."""
+
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int = 0
+    cluster: Dim3 | None = None
+
+
+class Launch(NamedTuple):
+    """One call of one entry, checked and ready for a device. Its grid is not empty."""
+
+    target: Target
+    code: Code
+    symbol: str
+    shape: LaunchShape
+    arguments: Sequence[bytes]
+    """The little-endian value of each parameter of the `llvm.func`."""
+
+
+class Device(ABC):
+    """Memory and kernel launches. Failures raise `DeviceError`."""
+
+    @abstractmethod
+    def prepare(self, launch: Launch) -> Callable[[Stream], None]:
+        """Return a function that starts `launch` each time it is called."""
+
+    @abstractmethod
+    def allocate(self, size: int, label: str, stream: Stream = 0, misalignment: int = 0) -> int:
+        """Return the address of `size` new bytes, which messages call `label`.
+
+        The address lies `misalignment` bytes past a multiple of `ALLOCATION_ALIGNMENT`.
+        """
+
+    @abstractmethod
+    def free(self, address: int, stream: Stream = 0) -> None:
+        """Release an allocation once the work queued on `stream` is done."""
+
+    @abstractmethod
+    def write(self, address: int, data: memoryview, stream: Stream = 0) -> None:
+        """Copy host bytes to the device. `data` may be reused as soon as this returns."""
+
+    @abstractmethod
+    def read(self, address: int, into: memoryview, stream: Stream = 0) -> None:
+        """Wait for `stream`, then copy device bytes to the host."""
+
+    def copy(self, destination: int, source: int, size: int, stream: Stream = 0) -> None:
+        """Copy bytes within the device."""
+        data = memoryview(bytearray(size))
+        self.read(source, data, stream)
+        self.write(destination, data, stream)
+
+    def fill(self, address: int, pattern: bytes, count: int, stream: Stream = 0) -> None:
+        """Write `pattern` `count` times in a row."""
+        self.write(address, memoryview(pattern * count), stream)
+
+    @abstractmethod
+    def synchronize(self, stream: Stream = 0) -> None:
+        """Wait for the work queued on `stream`."""
