@@ -1,0 +1,1 @@
+"""All that is particular to IREE: conversion to LLVM, and serialization."""

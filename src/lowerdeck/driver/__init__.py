@@ -1,0 +1,1 @@
+"""The compile driver: from a source and options to a `Program`."""

@@ -1,0 +1,113 @@
+"""Changing IR: pattern sets and MLIR's native passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from lowerdeck import ir
+from lowerdeck.errors import UsageError
+from lowerdeck.ir import bindings
+
+PatternSet = Any
+"""MLIR's `RewritePatternSet`."""
+
+Rewriter = Any
+"""MLIR's `PatternRewriter`."""
+
+_NO_MATCH = True
+
+
+def add_pattern(
+    patterns: PatternSet, root: str, pattern: Callable[[ir.Operation, Rewriter], bool]
+) -> None:
+    """Adds `pattern`, which returns whether it rewrote its op.
+
+    The ops that it builds go before that op, with that op's location.
+    """
+
+    def callback(op: Any, rewriter: Rewriter) -> bool:
+        with rewriter.ip, op.location:
+            return not pattern(op.operation, rewriter)
+
+    callback.__qualname__ = getattr(pattern, "__qualname__", type(pattern).__qualname__)
+    patterns.add(root, callback)
+
+
+class _GuardedPatternSet:
+    """Keeps exceptions out of the native driver, and refuses the root names that it ignores."""
+
+    def __init__(self, context: ir.Context) -> None:
+        self.native = bindings.rewrite.RewritePatternSet(context)
+        self.failure: BaseException | None = None
+        self._context = context
+
+    def add(self, root: Any, fn: Callable[[Any, Rewriter], object], benefit: int = 1) -> None:
+        if isinstance(root, str) and _is_misspelt(self._context, root):
+            raise UsageError(f"a pattern is rooted on {root!r}, which is not an op")
+
+        def guarded(op: Any, rewriter: Rewriter) -> object:
+            if self.failure is not None:
+                return _NO_MATCH
+            try:
+                return fn(op, rewriter)
+            except BaseException as failure:
+                self.failure = failure
+                return _NO_MATCH
+
+        self.native.add(root, guarded, benefit)
+
+
+def _is_misspelt(context: ir.Context, op_name: str) -> bool:
+    try:
+        context.get_dialect_descriptor(op_name.partition(".")[0])
+    except ValueError:
+        return not context.allow_unregistered_dialects
+    return not context.is_registered_operation(op_name)
+
+
+def apply_patterns(
+    root: ir.Operation, populate: Callable[[PatternSet], None], *, greedily: bool = False
+) -> None:
+    """Applies the patterns that `populate` adds to the ops inside `root`.
+
+    By default each op is visited once, inner ops first, and nothing else changes; a pattern may
+    erase only its own op. `greedily` repeats until nothing matches, folding and removing dead ops.
+    """
+    with root.context, root.location:
+        patterns = _GuardedPatternSet(root.context)
+        populate(patterns)
+        rewrite = bindings.rewrite
+        drive = (
+            rewrite.apply_patterns_and_fold_greedily
+            if greedily
+            else rewrite.walk_and_apply_patterns
+        )
+        try:
+            drive(root.operation, patterns.native.freeze())
+        except RuntimeError:
+            raise ir.error(root, "the patterns keep rewriting and never settle") from None
+    if patterns.failure is not None:
+        raise patterns.failure
+
+
+def pass_manager(context: ir.Context, anchor: str, pipeline: str) -> Any:
+    """A native pass manager that runs `pipeline` on ops named `anchor`."""
+    try:
+        return bindings.passmanager.PassManager.parse(f"{anchor}({pipeline})", context)
+    except ValueError as failure:
+        raise UsageError(str(failure).strip()) from None
+
+
+def run_native(op: ir.Operation, pipeline: str, *, verify: bool = False) -> None:
+    """Runs native passes, given as pipeline text, on `op`. Handles into `op` become invalid."""
+    op = op.operation
+    manager = pass_manager(op.context, op.name, pipeline)
+    manager.enable_verifier(verify)
+    with ir.native_diagnostics(op.context):
+        manager.run(op)
+
+
+def verify(op: ir.Operation) -> None:
+    with ir.native_diagnostics(op.context):
+        op.operation.verify()

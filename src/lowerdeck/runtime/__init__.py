@@ -1,0 +1,1 @@
+"""Bundles and launching. Nothing here imports MLIR."""
