@@ -1,0 +1,1 @@
+"""What the generators of kernels share: index arithmetic and a kernel builder."""
