@@ -7,8 +7,12 @@ from typing import Literal
 
 Dim3 = tuple[int, int, int]
 
-Quantity = Literal["address", "size", "stride", "span", "overlaps", "value", "grid", "block"]
-Relation = Literal["multiple_of", "equals", "at_most", "at_least"]
+Quantity = Literal[
+    "address", "base", "overlaps", "value", "offset", "size", "stride", "largest",
+    "grid", "block", "extent", "threads",
+]  # fmt: skip
+Relation = Literal["multiple_of", "equals", "at_most", "at_least", "below"]
+"""`below` is unsigned: it also asks that the quantity is not negative."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,14 @@ class Precondition:
     | Quantity | Meaning |
     |---|---|
     | `address` | Byte address of a memref's first element |
-    | `size`, `stride` | Those of a memref along `axis`, in elements |
-    | `span` | Elements from a memref's base pointer to the end of its last one |
+    | `base` | The aligned pointer in its descriptor, which is `offset` elements earlier |
     | `overlaps` | 1 if a memref shares a byte with another, and either may be written; else 0 |
-    | `value` | An integer argument |
+    | `value` | An integer argument, read as signed |
+    | `offset`, `size`, `stride` | Those in a memref's descriptor; the last two along `axis` |
+    | `largest` | The most of those and of the elements up to its end; -1 if any is negative |
     | `grid`, `block` | The launch shape along `axis` |
+    | `extent` | Grid times block along `axis` |
+    | `threads` | All threads of the launch. It says when an entry pays, never when it is right |
     """
 
     quantity: Quantity
@@ -62,8 +69,23 @@ class Entry:
     """The launcher divides the grid by this, rounding up."""
     block_divisor: Dim3 = (1, 1, 1)
     """The launcher divides the block by this; a precondition makes that exact."""
+    packing: Dim3 = (1, 1, 1)
+    """How many divided blocks stand side by side in one launched block."""
     takes_grid: bool = False
-    """Whether three more `index` arguments receive the grid as its author wrote it."""
+    """Whether six more `index` arguments receive the grid and block as their author wrote them."""
+
+    def remap(self, grid: Dim3, block: Dim3) -> tuple[Dim3, Dim3]:
+        """The grid and block that this entry is launched with."""
+        x, y, z = (-(-size // part) for size, part in zip(grid, self.grid_divisor, strict=True))
+        wide, high, deep = self.packing
+        # Where over an eighth of a narrow grid would idle, rows are packed instead.
+        while wide > 1 and y > high and -x % wide * 8 > x:
+            wide, high = wide // 2, high * 2
+        rest = [size // part for size, part in zip(block, self.block_divisor, strict=True)]
+        return (
+            (-(-x // wide), -(-y // high), -(-z // deep)),
+            (rest[0] * wide, rest[1] * high, rest[2] * deep),
+        )
 
 
 @dataclass(frozen=True)
