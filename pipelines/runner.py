@@ -30,7 +30,8 @@ def _batches(steps: Sequence[Step], *, merge: bool) -> list[tuple[Step, ...]]:
     """Neighbouring native passes share one pass manager, where nothing watches each step."""
     batches: list[tuple[Step, ...]] = []
     for native, group in groupby(steps, key=lambda step: isinstance(step.pass_, NativePass)):
-        batches += [tuple(group)] if native and merge else [(step,) for step in group]
+        run = tuple(group)
+        batches += [run] if native and merge else [(step,) for step in run]
     return batches
 
 

@@ -18,6 +18,7 @@ Feature = Literal[
     "fp8",  # f8E4M3FN and f8E5M2
     "fp8_fnuz",  # f8E4M3FNUZ and f8E5M2FNUZ
     "subgroup_mma",  # NVIDIA's wmma instructions
+    "subgroup_reduce",  # redux.sync
     "ldmatrix",
     "mma_sync",  # mma.sync at m16n8k16
     "async_copy",  # cp.async
@@ -79,7 +80,14 @@ class Target:
 
 _VOLTA: frozenset[Feature] = frozenset({"subgroup_mma"})
 _TURING: frozenset[Feature] = _VOLTA | {"ldmatrix"}
-_AMPERE: frozenset[Feature] = _TURING | {"nan_minmax", "bf16", "mma_sync", "async_copy", "mbarrier"}
+_AMPERE: frozenset[Feature] = _TURING | {
+    "nan_minmax",
+    "bf16",
+    "mma_sync",
+    "async_copy",
+    "mbarrier",
+    "subgroup_reduce",
+}
 _ADA: frozenset[Feature] = _AMPERE | {"fp8"}
 _HOPPER: frozenset[Feature] = _ADA | {"packed_bf16", "tma", "clusters"}
 
@@ -143,6 +151,7 @@ def _rdna(chip: str, features: set[Feature], *, units: int) -> Target:
         shared_bytes_per_unit=128 * KIB,
         registers_per_unit=4 * 1536 * 32,
         max_registers=256,
+        llvm_features="-fma-mix-insts",  # They would round an fma and a truncation only once.
     )
 
 
