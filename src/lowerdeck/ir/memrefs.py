@@ -1,0 +1,49 @@
+"""Builders that show the same memory under another memref type."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lowerdeck import ir
+from lowerdeck.ir import build
+
+
+def cast_space(memref: ir.Value, type_: ir.Type) -> ir.Value:
+    """`memref` as `type_`, which differs in its memory space at most."""
+    if memref.type == type_:
+        return memref
+    return build.value("memref.memory_space_cast", [memref], type_)
+
+
+def move_to_space(memref: ir.Value, type_: ir.Type) -> None:
+    """Changes the type of `memref` in place. Its users get a cast back to the type they know."""
+    old_type, is_used = memref.type, bool(ir.users(memref))
+    memref.set_type(type_)
+    if is_used and old_type != type_:
+        cast = cast_space(memref, old_type)
+        memref.replace_all_uses_except(cast, cast.owner.operation)
+
+
+def view_bytes(
+    raw: ir.Value, offset: int, type_: ir.MemRefType, sizes: Sequence[ir.Value] = ()
+) -> ir.Value:
+    """A memref of `type_`, with the dynamic `sizes`, at `offset` in the byte array `raw`.
+
+    `type_` may be in another memory space, and may have static strides.
+    """
+    space = raw.type.memory_space
+    dense_type = ir.MemRefType.get(type_.shape, type_.element_type, None, space)
+    view = build.value("memref.view", [raw, build.constant(offset), *sizes], dense_type)
+    strided_type = ir.MemRefType.get(type_.shape, type_.element_type, type_.layout, space)
+    if strided_type != dense_type:
+        strides, first = type_.get_strides_and_offset()
+        view = build.value(
+            "memref.reinterpret_cast",
+            [view, *sizes],
+            strided_type,
+            segments=[1, 0, len(sizes), 0],
+            static_offsets=ir.DenseI64ArrayAttr.get([first]),
+            static_sizes=ir.DenseI64ArrayAttr.get(type_.shape),
+            static_strides=ir.DenseI64ArrayAttr.get(strides),
+        )
+    return cast_space(view, type_)
