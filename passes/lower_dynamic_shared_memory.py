@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lowerdeck import ir
+from lowerdeck.analysis.memory_spaces import workgroup_space
+from lowerdeck.ir import build
+from lowerdeck.passes.base import TargetPass
+from lowerdeck.passes.shared_memory.pool import DEFAULT_ALIGNMENT, POOL_SYMBOL, SHARED_ALIGNMENT
+from lowerdeck.targets import Dialect
+
+_GROUP_SEGMENT_SIZE_OFFSET = 28
+"""In HSA's `hsa_kernel_dispatch_packet_t`."""
+
+
+@dataclass(frozen=True)
+class LowerDynamicSharedMemory(TargetPass):
+    """Lower `gpu.dynamic_shared_memory` to an external global with its true size and alignment.
+
+    MLIR's own lowering says that the memory has no bytes, so `memref.dim` gives 0, and aligns it
+    to 16 whatever its users need. This pass reads the size from the hardware, where it is used.
+    """
+
+    name = "lower-dynamic-shared-memory"
+
+    def run(self, module: ir.Operation) -> None:
+        for gpu_module in ir.gpu_modules(module):
+            if pools := ir.find(gpu_module, "gpu.dynamic_shared_memory"):
+                type_ = _declare_pool(gpu_module)
+                for pool in pools:
+                    _lower(pool, type_, _SIZE_READERS[self.target.dialect])
+
+
+def _declare_pool(gpu_module: ir.Operation) -> ir.MemRefType:
+    type_ = ir.MemRefType.get([0], build.int_type(8), None, workgroup_space())
+    members = ir.ops_in(ir.body(gpu_module))
+    alignment = max(ir.attribute(op, SHARED_ALIGNMENT, DEFAULT_ALIGNMENT) for op in members)
+    symbols = ir.SymbolTable(gpu_module)
+    if POOL_SYMBOL not in symbols:
+        with build.at_start(gpu_module):
+            build.op("memref.global", sym_name=POOL_SYMBOL, type=type_, alignment=alignment)
+    return type_
+
+
+def _lower(pool: ir.Operation, type_: ir.MemRefType, read_size: Callable[[], ir.Value]) -> None:
+    with build.before(pool):
+        base = build.value(
+            "memref.get_global", [], type_, name=ir.FlatSymbolRefAttr.get(POOL_SYMBOL)
+        )
+        if _is_size_used(pool.result):
+            size = build.cast("index_castui", read_size(), build.index_type())
+        else:
+            size = build.constant(0)
+        sized = build.value("memref.view", [base, build.constant(0), size], pool.result.type)
+    pool.result.replace_all_uses_with(sized)
+    pool.erase()
+
+
+def _is_size_used(memory: ir.Value) -> bool:
+    return any(
+        _is_size_used(op.result)
+        if op.name == "memref.assume_alignment"
+        else op.name != "memref.view"
+        for op in ir.users(memory)
+    )
+
+
+def _call_intrinsic(name: str, result_type: ir.Type) -> ir.Value:
+    no_bundles = ir.DenseI32ArrayAttr.get([])
+    return build.value(
+        "llvm.call_intrinsic",
+        [],
+        result_type,
+        segments=[0, 0],
+        intrin=name,
+        op_bundle_sizes=no_bundles,
+    )
+
+
+def _read_special_register() -> ir.Value:
+    return _call_intrinsic("llvm.nvvm.read.ptx.sreg.dynamic_smem_size", build.int_type(32))
+
+
+def _read_dispatch_packet() -> ir.Value:
+    """The packet gives static and dynamic memory together, and by now none is static."""
+    pointer = ir.Type.parse("!llvm.ptr<4>")
+    field = build.value(
+        "llvm.getelementptr",
+        [_call_intrinsic("llvm.amdgcn.dispatch.ptr", pointer)],
+        pointer,
+        elem_type=build.int_type(8),
+        rawConstantIndices=ir.DenseI32ArrayAttr.get([_GROUP_SEGMENT_SIZE_OFFSET]),
+    )
+    return build.value("llvm.load", [field], build.int_type(32))
+
+
+_SIZE_READERS: dict[Dialect, Callable[[], ir.Value]] = {
+    "nvvm": _read_special_register,
+    "rocdl": _read_dispatch_packet,
+}
