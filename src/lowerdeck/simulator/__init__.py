@@ -1,0 +1,1 @@
+"""Runs lowered IR on the CPU, with all threads of many blocks at once as NumPy arrays."""

@@ -1,0 +1,57 @@
+"""The simulator as a `Device`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from lowerdeck import ir
+from lowerdeck.errors import DeviceError
+from lowerdeck.runtime.device import Device, Launch, Stream
+from lowerdeck.simulator.decode import Module
+from lowerdeck.simulator.machine import Machine
+from lowerdeck.simulator.values import from_bytes
+from lowerdeck.targets import Dialect
+
+
+class Simulator(Machine, Device):
+    """A synchronous device. A fault in a kernel raises `Fault`, which holds the finding."""
+
+    def prepare(self, launch: Launch) -> Callable[[Stream], None]:
+        modules = _load(launch.code.mlir, launch.target.dialect)
+        module = next((module for module in modules if module.defines(launch.symbol)), None)
+        if module is None:
+            raise DeviceError(f"the lowered code does not define {launch.symbol!r}")
+        kernel = module.function(launch.symbol)
+        arguments = [
+            from_bytes(np.frombuffer(data, np.uint8)[None, : type_.size], type_)
+            for data, type_ in zip(launch.arguments, kernel.parameter_types, strict=True)
+        ]
+        return lambda _: self.launch(kernel, launch.target, launch.shape, arguments)
+
+    def allocate(self, size: int, label: str, stream: Stream = 0, misalignment: int = 0) -> int:
+        return self.memory.allocate(size, label, misalignment, self.call_location)
+
+    def free(self, address: int, stream: Stream = 0) -> None:
+        self.memory.free(address, self.call_location)
+
+    def write(self, address: int, data: memoryview, stream: Stream = 0) -> None:
+        self.memory.view(address, data.nbytes, self.call_location)[:] = np.frombuffer(
+            data, np.uint8
+        )
+
+    def read(self, address: int, into: memoryview, stream: Stream = 0) -> None:
+        np.frombuffer(into, np.uint8)[:] = self.memory.view(
+            address, into.nbytes, self.call_location
+        )
+
+    def synchronize(self, stream: Stream = 0) -> None:
+        """Every launch has finished by the time it returns."""
+
+
+@lru_cache(maxsize=16)
+def _load(text: str, dialect: Dialect) -> list[Module]:
+    root = ir.parse(text)
+    return [Module(operation, dialect) for operation in [root, *ir.gpu_modules(root)]]

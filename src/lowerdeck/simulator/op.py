@@ -1,0 +1,136 @@
+"""An MLIR operation as the rules of the instruction set read it."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lowerdeck import ir
+from lowerdeck.errors import CompileError, Diagnostic, SourceLocation
+from lowerdeck.simulator.types import Numeric, Repeated, Type, parse_type
+from lowerdeck.simulator.values import Array, Value, from_bytes, from_python, to_bytes, wrap
+from lowerdeck.targets import Dialect
+
+
+class Op:
+    """`name` selects the rule. For a call it is the callee's; for assembly, the opcode."""
+
+    def __init__(self, operation: ir.Operation, name: str, dialect: Dialect | None) -> None:
+        self.operation = operation
+        self.dialect = dialect
+        self.name = name
+
+    @cached_property
+    def location(self) -> SourceLocation | None:
+        return ir.source_location(self.operation.location)
+
+    @cached_property
+    def operand_types(self) -> list[Type]:
+        return [parse_type(str(operand.type), self.dialect) for operand in self.operation.operands]
+
+    @cached_property
+    def result_type(self) -> Type:
+        return parse_type(str(self.operation.results[0].type), self.dialect)
+
+    @property
+    def result(self) -> Numeric:
+        return _numeric(self.result_type)
+
+    def operand(self, index: int = 0) -> Numeric:
+        return _numeric(self.operand_types[index])
+
+    @property
+    def has_result(self) -> bool:
+        return len(self.operation.results) > 0
+
+    @property
+    def result_is_used(self) -> bool:
+        return self.has_result and any(True for _ in self.operation.results[0].uses)
+
+    def has(self, attribute: str) -> bool:
+        return attribute in self.operation.attributes
+
+    def integer(self, attribute: str, default: int = 0) -> int:
+        return int(self.operation.attributes[attribute].value) if self.has(attribute) else default
+
+    def integers(self, attribute: str) -> list[int]:
+        return list(self.operation.attributes[attribute])
+
+    def string(self, attribute: str) -> str:
+        return str(self.operation.attributes[attribute].value) if self.has(attribute) else ""
+
+    def type(self, attribute: str) -> Type:
+        return parse_type(self.string(attribute), self.dialect)
+
+    def keyword(self, attribute: str, default: str = "") -> str:
+        """The case of a dialect's enum attribute: `bfly` for `#nvvm<shfl_kind bfly>`."""
+        if not self.has(attribute):
+            return default
+        return str(re.findall(r"[\w.]+", str(self.operation.attributes[attribute]))[-1])
+
+    def extents(self, attribute: str) -> list[int]:
+        """The numbers of an attribute such as `#nvvm.shape<m = 16, n = 8, k = 16>`."""
+        return list(map(int, re.findall(r"= (\d+)", str(self.operation.attributes[attribute]))))
+
+    def constant(self, attribute: str, type_: Type) -> Value:
+        return _constant(self.operation.attributes[attribute], type_)
+
+    def unsupported(self, what: str) -> CompileError:
+        message = f"the simulator does not know {what}"
+        return CompileError([Diagnostic("error", self.location, message)])
+
+
+def _numeric(type_: Type) -> Numeric:
+    if not isinstance(type_, Numeric):
+        raise NotImplementedError("an aggregate in place of a number")
+    return type_
+
+
+def _constant(attribute: Any, type_: Type) -> Value:
+    if isinstance(attribute, ir.ArrayAttr) and not isinstance(type_, Numeric):
+        return tuple(map(_constant, attribute, type_.fields))
+    if isinstance(attribute, ir.IntegerAttr | ir.BoolAttr) and _numeric(type_).bits <= 64:
+        return from_python(int(attribute.value), type_)
+    value: Value = from_bytes(constant_image(attribute, type_)[None], type_)
+    return value
+
+
+def constant_image(attribute: Any, type_: Type) -> Array:
+    """The bytes of a string, a number or dense elements, when stored as a `type_`."""
+    if isinstance(attribute, ir.StringAttr):
+        return np.frombuffer(attribute.value_bytes, np.uint8)
+    row, count = type_, 1
+    while isinstance(row, Repeated):
+        row, count = row.element, count * row.length
+    row = _numeric(row)
+    elements = np.resize(_elements(attribute, row.element), (count, *row.shape))
+    image = np.zeros((count, row.stride if row is not type_ else row.size), np.uint8)
+    if count:
+        image[:, : row.size] = to_bytes(elements, row)
+    return image.ravel()
+
+
+def _elements(attribute: Any, element: Numeric) -> Array:
+    """Read from the attribute's text: the bindings give neither bf16 nor the payload of a NaN."""
+    text = str(attribute).rpartition(" : ")[0] or str(attribute)
+    if text.startswith("dense_resource"):
+        raise NotImplementedError("dense_resource constants")
+    if blob := re.fullmatch(r'dense<"0x(\w*)">', text):
+        if element.bits > 1:
+            raw = np.frombuffer(bytes.fromhex(blob[1]), element.dtype)
+            return raw if element.is_float else wrap(raw, element)
+        return np.array(list(attribute), element.dtype)
+    words = re.findall(r"[-+.\w]+", text.removeprefix("dense"))
+    return np.concatenate([_literal(word, element) for word in words] or [np.zeros(1)])
+
+
+def _literal(word: str, element: Numeric) -> Array:
+    if element.is_float and word.startswith("0x"):
+        return np.array([int(word, 16)], f"u{element.size}").view(element.dtype)
+    if element.is_float:
+        return np.array([float(word)]).astype(element.dtype)
+    number = word == "true" if word.isalpha() else int(word, 0)
+    return wrap(np.array([number], object), element)
