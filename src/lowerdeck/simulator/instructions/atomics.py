@@ -1,4 +1,4 @@
-"""Atomics and fences. Threads that meet at one address take turns, and each sees the last result."""
+"""Atomics and fences. Threads that meet at one address take turns."""
 
 from __future__ import annotations
 

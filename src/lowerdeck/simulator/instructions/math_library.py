@@ -33,7 +33,7 @@ _FUNCTIONS: dict[str, Compute] = {
     "fmin": BINARY["minnum"],
     "ldexp": lambda x, exponent: np.ldexp(x, exponent.astype(int)),
     "rcp": np.reciprocal,
-    "round": lambda x: np.where(np.abs(x - np.trunc(x)) >= 0.5, np.trunc(x) + np.sign(x), np.trunc(x)),
+    "round": lambda x: np.trunc(x) + np.copysign(np.abs(x - np.trunc(x)) >= 0.5, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
 }  # fmt: skip
 _FUNCTIONS |= {
@@ -55,7 +55,7 @@ _SPELLINGS = (
     "llvm.intr.{}", "{}", "{}f", "__nv_{}", "__nv_{}f", "__nv_fast_{}f", "__ocml_{}_f16",
     "__ocml_{}_f32", "__ocml_{}_f64", "llvm.nvvm.{}.approx.f", "llvm.nvvm.{}.approx.ftz.f",
     "llvm.nvvm.{}.approx.f32", "llvm.nvvm.{}.approx.ftz.f32", "llvm.nvvm.{}.approx.d",
-    "nvvm.{}.approx.ftz.f", "rocdl.{}", "llvm.amdgcn.{}",
+    "nvvm.{}.approx.ftz.f", "rocdl.{}", "llvm.amdgcn.{}", "__ocml_native_{}_f32",
 )  # fmt: skip
 _BY_NAME = {
     spelling.format(name): function

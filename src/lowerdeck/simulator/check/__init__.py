@@ -1,0 +1,1 @@
+"""Finds races, reads of uninitialised memory and the other faults that a GPU lets pass."""

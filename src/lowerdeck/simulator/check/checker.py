@@ -1,0 +1,54 @@
+"""`lowerdeck check` as a library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+
+from lowerdeck.runtime.device import Device
+from lowerdeck.simulator.check.races import RaceDetector
+from lowerdeck.simulator.device import Simulator
+from lowerdeck.simulator.findings import Event, Fault, Finding
+from lowerdeck.simulator.machine import DEFAULT_STEP_LIMIT
+from lowerdeck.simulator.observer import Observer
+
+
+class Collector(Observer):
+    """Keeps the first finding of each kind at each set of source locations."""
+
+    def __init__(self) -> None:
+        self._findings: dict[Hashable, Finding] = {}
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._findings.values())
+
+    def found(self, finding: Finding) -> bool:
+        places = frozenset(e.location or e.action for e in (finding.event, *finding.related))
+        self._findings.setdefault((finding.kind, places), finding)
+        return True
+
+
+def check(
+    run: Callable[[Device], object],
+    *,
+    seeds: Iterable[int | None] = (None,),
+    step_limit: int = DEFAULT_STEP_LIMIT,
+    observers: Iterable[Observer] = (),
+) -> list[Finding]:
+    """Call `run` with a checking simulator for each of `seeds`, and return what was found.
+
+    A seed shuffles the schedule; None runs all threads in step.
+    """
+    collector, others = Collector(), list(observers)
+    for seed in seeds:
+        simulator = Simulator([collector, RaceDetector(), *others], seed, step_limit)
+        try:
+            run(simulator)
+        except Fault as fault:
+            collector.found(fault.finding)
+            continue
+        for region in simulator.memory.live():
+            if region.origin is not None:
+                action = f"{region.label} ({region.size} bytes) is never freed"
+                collector.found(Finding("leak", Event(action, region.origin)))
+    return collector.findings
