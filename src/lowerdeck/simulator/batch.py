@@ -133,7 +133,8 @@ class Threads:
 
     @cached_property
     def in_block(self) -> Array:
-        return self.lanes - self.blocks * self.batch.width
+        numbers: Array = self.lanes - self.blocks * self.batch.width
+        return numbers
 
     @cached_property
     def subgroups(self) -> Array:

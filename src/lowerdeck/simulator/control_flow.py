@@ -31,7 +31,7 @@ def lay_out(successors: Sequence[Sequence[int]]) -> Layout:
         for successor in successors[node]:
             predecessors[successor].append(node)
 
-    loops = {}
+    loops: dict[int, Loop] = {}
     for header in sorted({header for _, header in back_edges}):
         body = {header}
         pending = [node for node in predecessors[header] if (node, header) in back_edges]

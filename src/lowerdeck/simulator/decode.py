@@ -155,7 +155,7 @@ class Function:
 
     def _decode_block(self, number: int, body: list[ir.Operation]) -> None:
         ops = [Op(operation, instruction_name(operation), self.op.dialect) for operation in body]
-        self.segments.append(Segment(ops[-1]))
+        self.segments.append(Segment(ops[0]))
         for op in ops[:-1]:
             operands = tuple(map(self._slot, op.operation.operands))
             result = self._slot(op.operation.results[0]) if op.has_result else DISCARD

@@ -13,7 +13,7 @@ from lowerdeck.runtime.device import LaunchShape
 from lowerdeck.simulator.batch import Batch
 from lowerdeck.simulator.decode import Function, Module
 from lowerdeck.simulator.findings import Fault, Finding
-from lowerdeck.simulator.memory import Memory
+from lowerdeck.simulator.memory import Memory, Space
 from lowerdeck.simulator.observer import Observer
 from lowerdeck.simulator.op import constant_image
 from lowerdeck.simulator.scheduler import Scheduler
@@ -103,7 +103,7 @@ class Machine:
         if (module, name) not in self._globals:
             op = module.symbols[name]
             type_ = op.type("global_type")
-            space = "constant" if op.has("constant") else "global"
+            space: Space = "constant" if op.has("constant") else "global"
             region = self.memory.reserve(type_.size, f"@{name}", space)
             self._globals[module, name] = region.base
             if op.has("value"):

@@ -59,7 +59,8 @@ class Region:
         if not self.stride:
             return offsets
         owners = threads.blocks if self.space == "workgroup" else threads.lanes
-        return offsets + owners * self.stride
+        positions: Array = offsets + owners * self.stride
+        return positions
 
     def gather(self, positions: Array, size: int) -> Array:
         """A row of `size` bytes from each position."""

@@ -102,10 +102,11 @@ def constant_image(attribute: Any, type_: Type) -> Array:
     """The bytes of a string, a number or dense elements, when stored as a `type_`."""
     if isinstance(attribute, ir.StringAttr):
         return np.frombuffer(attribute.value_bytes, np.uint8)
-    row, count = type_, 1
-    while isinstance(row, Repeated):
-        row, count = row.element, count * row.length
-    row = _numeric(row)
+    inner, count = type_, 1
+    while isinstance(inner, Repeated):
+        count *= inner.length
+        inner = inner.element
+    row = _numeric(inner)
     elements = np.resize(_elements(attribute, row.element), (count, *row.shape))
     image = np.zeros((count, row.stride if row is not type_ else row.size), np.uint8)
     if count:

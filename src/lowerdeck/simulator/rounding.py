@@ -47,7 +47,7 @@ def convert(value: Array, dtype: np.dtype[Any]) -> Array:
     if dtype.itemsize >= 4 or value.dtype == np.float32:
         return value.astype(dtype)
     # The conversions to bf16 and fp8 pass through f32, which would round twice.
-    exact = value.astype(np.longdouble if value.dtype.kind in "iu" else np.float64)
+    exact: Array = value.astype(np.longdouble if value.dtype.kind in "iu" else np.float64)
     single = exact.astype(np.float32)
     return _to_odd(single, exact - single).astype(dtype)
 

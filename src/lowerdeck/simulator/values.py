@@ -85,7 +85,7 @@ def wrap(value: Array, type_: Numeric) -> Array:
     if value.dtype == object or type_.bits > 64:
         return (value.astype(object) & ((1 << type_.bits) - 1)).astype(type_.dtype)
     value = value.astype(type_.dtype, copy=False)
-    return value if type_.fills_dtype else value & type_.dtype.type((1 << type_.bits) - 1)
+    return value if type_.fills_dtype else value & (1 << type_.bits) - 1
 
 
 def signed(value: Array, type_: Numeric) -> Array:

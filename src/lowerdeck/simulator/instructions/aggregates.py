@@ -79,11 +79,11 @@ def _select(_: Op) -> Compute:
         mask = condition.view(np.bool_)
         if mask.size == 1:
             return if_true if mask.item() else if_false
-        return map_leaves(
-            lambda a, b: np.where(mask if mask.ndim == a.ndim else mask[:, None], a, b),
-            if_true,
-            if_false,
-        )
+
+        def choose(a: Array, b: Array) -> Array:
+            return np.where(mask if mask.ndim == a.ndim else mask[:, None], a, b)
+
+        return map_leaves(choose, if_true, if_false)
 
     return select
 

@@ -17,7 +17,8 @@ def _divide(a: Array, b: Array) -> Array:
     """Rounds towards zero."""
     b = np.where(b == 0, 1, b).astype(b.dtype)
     quotient: Array = a // b
-    return quotient + ((quotient < 0) & (quotient * b != a))
+    quotient += (quotient < 0) & (quotient * b != a)
+    return quotient
 
 
 UNSIGNED: dict[str, Compute] = {

@@ -31,14 +31,13 @@ def _print(thread: Threads, template: str, next_argument: NextArgument) -> None:
         if kind == "%":
             return "%"
         bits = 64 if kind in _FLOAT_CONVERSIONS + "sp" else _INTEGER_BITS.get(length, 64)
-        value = next_argument(max(bits // 8, 4)) % 2**bits
+        value = next_argument(max(bits // 8, 4)) % (1 << bits)
         if kind in _FLOAT_CONVERSIONS:
             number: float = struct.unpack("<d", struct.pack("<Q", value))[0]
             return number.hex() if kind in "aA" else f"%{flags}{kind}" % number
-        if kind == "s":
-            return f"%{flags}s" % access.load_string(thread, value)
-        if kind == "c":
-            return f"%{flags}c" % (value % 256)
+        if kind in "sc":
+            text = access.load_string(thread, value) if kind == "s" else chr(value % 256)
+            return f"%{flags}s" % text
         if kind in "di":
             value -= value >> (bits - 1) << bits
         return f"%#{flags}x" % value if kind == "p" else f"%{flags}{kind}" % value

@@ -26,7 +26,8 @@ def collective(function: Compute) -> Effect:
 
 
 def _lowest_lane(mask: Array) -> Array:
-    return np.bitwise_count(~mask & (mask - 1)).astype(int)
+    lane: Array = np.bitwise_count(~mask & (mask - 1)).astype(int)
+    return lane
 
 
 @rule("nvvm.shfl.sync")
