@@ -23,7 +23,8 @@ ALIGNMENT = 16
 """The bytes that an array's address and all but its last stride must be a multiple of."""
 MAX_RANK = 5
 
-_MAX_SIZE = 2**32
+MAX_SIZE = 2**31
+"""Of a dimension: the coordinates of a copy are signed 32-bit numbers."""
 _MAX_STRIDE_BYTES = 2**40
 
 # Each element's bytes and its CUtensorMapDataType. A copy minds the kind only to fill with NaN.
@@ -104,8 +105,8 @@ class TensorMapType:
             raise LaunchError(f"a tensor map needs an array that is aligned to {ALIGNMENT} bytes")
         if strides[-1] != 1 and shape[-1] != 1:
             raise LaunchError("a tensor map needs an array whose last dimension is contiguous")
-        if max(shape) > _MAX_SIZE:
-            raise LaunchError(f"a tensor map's dimensions hold at most {_MAX_SIZE} elements")
+        if max(shape) > MAX_SIZE:
+            raise LaunchError(f"a tensor map's dimensions hold at most {MAX_SIZE} elements")
         # Array libraries give any stride to a dimension of one element.
         pitches = [
             stride * self.element_bytes if size > 1 else ALIGNMENT

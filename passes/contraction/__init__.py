@@ -1,0 +1,1 @@
+"""Kernels for matrix products: one schedule, given a matrix instruction and a copy engine."""

@@ -1,0 +1,195 @@
+"""The pipeline in which one extra warp has TMA fill the stages, while the others multiply.
+
+Each stage has two mbarriers: one says that it is full, the other that it is free again. Blocks
+take tile after tile, so the next tile's operands arrive while this one's results are stored.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lowerdeck import ir
+from lowerdeck.ir import build
+from lowerdeck.passes.codegen.addresses import address_of
+from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.codegen.kernel import Kernel
+from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed, Finish, next_stage
+from lowerdeck.passes.contraction.instructions.base import Sums
+from lowerdeck.passes.contraction.problem import Operand
+from lowerdeck.passes.contraction.product import Side
+from lowerdeck.passes.contraction.tiles import SwizzledLayout, TileLayout
+from lowerdeck.passes.contraction.tiling import Tiling, Work, subscripts
+from lowerdeck.passes.hopper import asynchronous
+from lowerdeck.passes.hopper.wgmma import PANEL_BYTES
+from lowerdeck.runtime import tensor_map
+
+_MOST_BOX_ROWS = 256
+
+Position = Sequence[ir.Value]
+"""A stage of the ring, and the parity of the round."""
+
+
+@dataclass(frozen=True)
+class _Barriers:
+    address: Index
+    stages: int
+
+    def full(self, stage: ir.Value) -> Index:
+        return self.address + Index(stage) * asynchronous.MBARRIER_BYTES
+
+    def free(self, stage: ir.Value) -> Index:
+        return self.full(stage) + self.stages * asynchronous.MBARRIER_BYTES
+
+    def after(self, stage: ir.Value, parity: ir.Value) -> Position:
+        following, wraps = next_stage(stage, self.stages)
+        return following, build.arith("xori", parity, wraps)
+
+
+class TensorCopies(CopyEngine):
+    name = "tma"
+    needs = "tma"
+    most_stages = 8
+    slowdown = 1.0
+
+    @property
+    def fewest_stages(self) -> int:
+        return 1 + self.instruction.in_flight
+
+    @property
+    def threads(self) -> int:
+        return self.instruction.threads + self.instruction.target.subgroup_size
+
+    @property
+    def _panel(self) -> int:
+        return PANEL_BYTES // self.instruction.product.element_bytes
+
+    def obstacle(self) -> str | None:
+        product = self.instruction.product
+        for side, layout in zip((product.lhs, product.rhs), self.instruction.layouts, strict=True):
+            rows, width = layout.shape
+            if not isinstance(layout, SwizzledLayout):
+                return f"tma cannot feed {self.instruction.name}"
+            if width % self._panel or rows > _MOST_BOX_ROWS:
+                return f"tma copies at most {_MOST_BOX_ROWS} rows, of multiples of {self._panel}"
+            shape = side.operand.memref.type.shape
+            if len(shape) > tensor_map.MAX_RANK or max(shape) > tensor_map.MAX_SIZE:
+                return "an operand has too many dimensions for tma, or too long a one"
+            if side.operand.dimension_of(side.across) is None:
+                return "tma cannot follow an operand that is read with a stride"
+        return None
+
+    def blocks(self, tiles: Index) -> Index:
+        return tiles.min(self.instruction.schedule.blocks)
+
+    def source(self, side: Side, operand: Operand, layout: TileLayout) -> ir.Value:
+        across = operand.dimension_of(side.across)
+        outer = range(len(operand.indices) - 1)
+        box = (*(layout.shape[0] if number == across else 1 for number in outer), self._panel)
+        element = operand.memref.type.element_type
+        type_ = tensor_map.TensorMapType(box, str(element), PANEL_BYTES, l2_promotion=PANEL_BYTES)
+        unranked = ir.UnrankedMemRefType.get(element, None)
+        array = build.value("memref.cast", [operand.memref], unranked)
+        operands = [array, *map(build.constant, box)]
+        return build.value("nvgpu.tma.create.descriptor", operands, ir.Type.parse(str(type_)))
+
+    def synchronize_subgroup(self) -> None:
+        asynchronous.synchronize_warp()
+
+    def run(self, kernel: Kernel, tiling: Tiling, feeds: Sequence[Feed], finish: Finish) -> None:
+        schedule, thread = self.instruction.schedule, kernel.thread_id()
+        memory = kernel.shared([2 * schedule.stages], build.int_type(64))
+        barriers = _Barriers(address_of(memory), schedule.stages)
+
+        def initialize() -> None:
+            asynchronous.initialize(barriers.full(thread.value), 1)
+            asynchronous.initialize(barriers.free(thread.value), schedule.subgroups)
+            asynchronous.publish_shared_writes()
+
+        def for_each_tile(visit: Callable[[Work, Position], Position], parity: int) -> None:
+            build.for_(
+                kernel.block_id().raw,
+                tiling.count.raw,
+                build.gpu_index("grid_dim", "x"),
+                lambda number, *position: visit(tiling.work(Index(number)), position),
+                [build.constant(0), build.constant(parity, build.int_type(1))],
+            )
+
+        def produce() -> None:
+            # Every stage is free to begin with, and a new mbarrier has completed phase 1.
+            for_each_tile(lambda work, at: self._produce(tiling, feeds, barriers, work, at), 1)
+
+        def consume() -> None:
+            for_each_tile(lambda w, at: self._consume(thread, feeds, barriers, finish, w, at), 0)
+
+        build.if_(thread.below(schedule.stages), initialize)
+        build.barrier()
+        is_producer = thread.equals(self.instruction.threads)
+        build.if_(
+            thread.below(self.instruction.threads), consume, lambda: build.if_(is_producer, produce)
+        )
+
+    def _produce(
+        self, tiling: Tiling, feeds: Sequence[Feed], barriers: _Barriers, work: Work, at: Position
+    ) -> Position:
+        size = self.instruction.product.element_bytes
+
+        def fill(step: ir.Value, stage: ir.Value, parity: ir.Value) -> Position:
+            full = barriers.full(stage)
+            asynchronous.wait(barriers.free(stage), parity)
+            asynchronous.arrive_expecting(full, sum(feed.layout.size for feed in feeds) * size)
+            summed = tiling.depth.point(Index(step) * tiling.depth.tile)
+            for feed, origin in zip(feeds, (work.row, work.column), strict=True):
+                *outer, last = subscripts(feed.operand, work.batch | feed.free.point(origin) | summed)
+                descriptor = build.value(
+                    "builtin.unrealized_conversion_cast", [feed.source], ir.Type.parse("!llvm.ptr")
+                )
+                start = address_of(feed.ring) + feed.tile(Index(stage)).start * size
+                rows, width = feed.layout.shape
+                for along in range(0, width, self._panel):
+                    corner = [Index(last) + along, *reversed(outer)]
+                    asynchronous.load_box(start + along * rows * size, descriptor, corner, full)
+            return barriers.after(stage, parity)
+
+        return build.for_(work.first_step.raw, work.end_step.raw, 1, fill, at)
+
+    def _consume(
+        self,
+        thread: Index,
+        feeds: Sequence[Feed],
+        barriers: _Barriers,
+        finish: Finish,
+        work: Work,
+        at: Position,
+    ) -> Position:
+        instruction = self.instruction
+        place = instruction.place(thread)
+
+        def release(stage: ir.Value) -> None:
+            """The number of stages stands for none."""
+
+            def arrive() -> None:
+                asynchronous.arrive(barriers.free(stage))
+
+            asynchronous.synchronize_warp()
+            is_stage = Index(stage).below(barriers.stages)
+            build.if_(build.arith("andi", place.lane.equals(0), is_stage), arrive)
+
+        def drain(
+            step: ir.Value, stage: ir.Value, parity: ir.Value, previous: ir.Value, *sums: ir.Value
+        ) -> Sums:
+            asynchronous.wait(barriers.full(stage), parity)
+            lhs, rhs = (feed.tile(Index(stage)) for feed in feeds)
+            added = instruction.multiply(place, lhs, rhs, sums)
+            release(previous if instruction.in_flight else stage)
+            return [*barriers.after(stage, parity), stage, *added]
+
+        start = [*at, build.constant(barriers.stages), *instruction.zeros()]
+        stage, parity, last, *sums = build.for_(
+            work.first_step.raw, work.end_step.raw, 1, drain, start
+        )
+        results = instruction.results(sums)
+        if instruction.in_flight:
+            release(last)
+        finish(work, results)
+        return stage, parity

@@ -1,0 +1,90 @@
+"""A contraction seen as a batch of matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lowerdeck.analysis.memory_spaces import element_bytes
+from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.contraction.problem import Contraction, Operand
+
+CHUNK_BYTES = 16
+"""Operands are copied in aligned chunks of this size."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """One operand. Its `free` loops, which the other lacks, are the result's rows or columns."""
+
+    operand: Operand
+    free: tuple[int, ...]
+    inner_depth: int
+    """The innermost summed loop."""
+
+    @property
+    def depth_major(self) -> bool:
+        """Whether chunks run along the summed loop. They do if the operand must be permuted."""
+        return self.operand.own_dimension(self.free[-1]) != len(self.operand.indices) - 1
+
+    @property
+    def along(self) -> int:
+        """The loop that a chunk runs along."""
+        return self.inner_depth if self.depth_major else self.free[-1]
+
+    @property
+    def across(self) -> int:
+        """The loop that leads from one row of a tile to the next."""
+        return self.free[-1] if self.depth_major else self.inner_depth
+
+
+@dataclass(frozen=True)
+class Product:
+    """Each group of loops is outermost first. The outputs' last loop is a column where it can be."""
+
+    problem: Contraction
+    batch: tuple[int, ...]
+    depth: tuple[int, ...]
+    lhs: Side
+    rhs: Side
+
+    @classmethod
+    def of(cls, problem: Contraction) -> Product | None:
+        """None if `problem` has no rows, no columns or no summed loop that chunks can follow."""
+        lhs, rhs = problem.lhs, problem.rhs
+        parallel = problem.outputs[0].loops
+        rows = [loop for loop in parallel if loop in lhs.loops and loop not in rhs.loops]
+        columns = [loop for loop in parallel if loop in rhs.loops and loop not in lhs.loops]
+        depth = [loop for loop in range(len(problem.sizes)) if loop not in parallel]
+        inner = _inner_depth(problem, depth)
+        if not rows or not columns or inner is None:
+            return None
+        if parallel[-1] in rows:
+            lhs, rhs, rows, columns = rhs, lhs, columns, rows
+        rows.sort(key=lambda loop: loop in lhs.indices[-1])
+        depth.sort(key=lambda loop: loop == inner)
+        batch = tuple(loop for loop in parallel if loop not in (*rows, *columns))
+        sides = Side(lhs, tuple(rows), inner), Side(rhs, tuple(columns), inner)
+        return cls(problem, batch, tuple(depth), *sides)
+
+    @property
+    def element_bytes(self) -> int:
+        return element_bytes(self.problem.element)
+
+    @property
+    def chunk(self) -> int:
+        """The elements of a chunk."""
+        return CHUNK_BYTES // self.element_bytes
+
+
+def _inner_depth(problem: Contraction, depth: Sequence[int]) -> int | None:
+    """Prefers a loop that is contiguous in the operands already, and then a long one."""
+    operands = problem.lhs, problem.rhs
+
+    def merit(loop: int) -> tuple[int, float]:
+        size = Index(problem.sizes[loop]).static
+        contiguous = sum(loop in operand.indices[-1] for operand in operands)
+        return contiguous, float("inf") if size is None else size
+
+    usable = [loop for loop in depth if all(o.own_dimension(loop) is not None for o in operands)]
+    return max(usable, key=merit, default=None)

@@ -1,0 +1,179 @@
+"""Chooses a contraction's schedule: the one that a simple model of the chip finds fastest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import ceil
+from typing import Any
+
+from lowerdeck.analysis.memory_spaces import element_bytes
+from lowerdeck.errors import UsageError, unknown_name
+from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.contraction.copies import ENGINES
+from lowerdeck.passes.contraction.copies.base import CopyEngine
+from lowerdeck.passes.contraction.epilogue import staging_size
+from lowerdeck.passes.contraction.instructions import INSTRUCTIONS
+from lowerdeck.passes.contraction.problem import Contraction
+from lowerdeck.passes.contraction.product import Product
+from lowerdeck.passes.contraction.schedule import Schedule
+from lowerdeck.passes.contraction.tiling import Tiling
+from lowerdeck.targets import Target
+
+_SPLITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)
+_MOST_STAGES = 16
+_BAND_ROWS = 2048
+_SPARE_SHARED_BYTES = 1024
+"""For mbarriers, and for the gaps that alignment leaves."""
+
+# The model, in cycles of one unit. The figures are an H100's; they only rank schedules.
+_ASSUMED_SIZE = 4096
+_ASSUMED_OUTER_SIZE = 4
+_CACHE_BYTES_PER_CYCLE = 48
+_MEMORY_BYTES_PER_CYCLE = 13
+_FRAGMENT_COST = 16
+"""Feeding the instruction one row or column costs as much as so many results."""
+_RESULTS_PER_CYCLE = 8
+_TILE_CYCLES = 500
+_SECOND_KERNEL_CYCLES = 6000
+
+
+def choose_schedule(
+    problem: Contraction, target: Target, overrides: Mapping[str, str]
+) -> Schedule | None:
+    """The best schedule that has the options in `overrides`; None if `problem` is no product."""
+    fixed = _parse(overrides)
+    product = Product.of(problem)
+    if product is None or not any(kind.supports(target, product) for kind in INSTRUCTIONS.values()):
+        return None
+    candidates = [(_obstacle(engine), engine) for engine in _candidates(target, product, fixed)]
+    usable = [engine for obstacle, engine in candidates if obstacle is None]
+    if not usable:
+        reason = candidates[0][0]
+        raise UsageError(f"no schedule for {problem.name} on {target.chip} fits: {reason}")
+
+    sizes = _nominal_sizes(product)
+    is_static = all(Index(size).static is not None for size in problem.sizes)
+    splits = _SPLITS if is_static and "splits" not in fixed else ()
+    timed = [pair for engine in usable for pair in _estimates(engine, sizes, splits)]
+    return min(timed, key=lambda pair: pair[0])[1]
+
+
+def engine_for(target: Target, product: Product, schedule: Schedule) -> CopyEngine:
+    return ENGINES[schedule.copies](INSTRUCTIONS[schedule.instruction](target, product, schedule))
+
+
+def _parse(overrides: Mapping[str, str]) -> dict[str, Any]:
+    options = {option.flag: option for option in Schedule.options()}
+    kinds = {"instruction": INSTRUCTIONS.keys(), "copies": ENGINES.keys()}
+    fixed = {}
+    for flag, text in overrides.items():
+        if flag not in options:
+            raise UsageError(f"{Schedule.name}: {unknown_name('option', flag, options)}")
+        if flag in kinds and text not in kinds[flag]:
+            raise UsageError(f"{Schedule.name}: {unknown_name(flag, text, kinds[flag])}")
+        value = options[flag].parse(text)
+        if isinstance(value, int) and not 0 < value < 2**16:
+            raise UsageError(f"{Schedule.name}: {flag} must be from 1 to 65535, not {value}")
+        fixed[options[flag].field] = value
+    return fixed
+
+
+def _candidates(target: Target, product: Product, fixed: dict[str, Any]) -> Iterator[CopyEngine]:
+    best = next(name for name, kind in INSTRUCTIONS.items() if kind.supports(target, product))
+    kind = INSTRUCTIONS[fixed.get("instruction", best)]
+    engines = [name for name, engine in ENGINES.items() if engine.is_on(target)]
+    shapes = [shape._asdict() for shape in kind.shapes(target, product)]
+    # The shapes that agree best with the overrides come first, to explain a refusal.
+    shapes.sort(key=lambda shape: sum(fixed.get(key, size) != size for key, size in shape.items()))
+    for shape in shapes:
+        for copies in engines:
+            for row_bytes in kind.row_bytes:
+                defaults = {
+                    "instruction": kind.name,
+                    "copies": copies,
+                    "tile_k": row_bytes // product.element_bytes,
+                    "stages": ENGINES[fixed.get("copies", copies)].most_stages,
+                    "splits": 1,
+                    "band": max(_BAND_ROWS // fixed.get("tile_m", shape["tile_m"]), 1),
+                    "blocks": target.units,
+                }
+                engine = engine_for(target, product, Schedule(**defaults | shape | fixed))
+                yield engine if "stages" in fixed else _with_stages_that_fit(engine)
+
+
+def _with_stages_that_fit(engine: CopyEngine) -> CopyEngine:
+    instruction = engine.instruction
+    if instruction.obstacle():
+        return engine
+    target, schedule = instruction.target, instruction.schedule
+    excess = max(_shared_bytes(engine) - target.max_shared_bytes, 0)
+    stages = max(schedule.stages - ceil(excess / _stage_bytes(engine)), engine.fewest_stages)
+    return engine_for(target, instruction.product, replace(schedule, stages=stages))
+
+
+def _stage_bytes(engine: CopyEngine) -> int:
+    instruction = engine.instruction
+    return sum(layout.size for layout in instruction.layouts) * instruction.product.element_bytes
+
+
+def _shared_bytes(engine: CopyEngine) -> int:
+    instruction = engine.instruction
+    staging = staging_size(instruction) * element_bytes(instruction.product.problem.accumulator)
+    return instruction.schedule.stages * _stage_bytes(engine) + staging + _SPARE_SHARED_BYTES
+
+
+def _obstacle(engine: CopyEngine) -> str | None:
+    instruction = engine.instruction
+    target, product, schedule = instruction.target, instruction.product, instruction.schedule
+    if not instruction.supports(target, product):
+        types = f"{product.problem.element} into {product.problem.accumulator}"
+        return f"it has no {instruction.name} that multiplies {types}"
+    if not engine.is_on(target):
+        return f"it has no {engine.name} copies"
+    if reason := instruction.obstacle() or engine.obstacle():
+        return reason
+    if not engine.fewest_stages <= schedule.stages <= _MOST_STAGES:
+        return f"stages must be from {engine.fewest_stages} to {_MOST_STAGES}"
+    if engine.threads > target.max_threads_per_block:
+        return f"a block would have {engine.threads} threads"
+    if (needed := _shared_bytes(engine)) > target.max_shared_bytes:
+        return f"it needs {needed} bytes of workgroup memory, of {target.max_shared_bytes}"
+    words = ceil(element_bytes(product.problem.accumulator) / 4)
+    sums = schedule.tile_m * schedule.tile_n * words // instruction.threads
+    if sums >= min(target.max_registers, target.registers_per_unit // engine.threads):
+        return f"a thread's {sums} registers of sums leave it no others"
+    return None
+
+
+def _nominal_sizes(product: Product) -> list[Index]:
+    """A size that only the run will tell is taken to be large, in each group's innermost loop."""
+    innermost = product.lhs.free[-1], product.rhs.free[-1], product.depth[-1]
+    return [
+        Index(size)
+        if Index(size).static is not None
+        else Index(_ASSUMED_SIZE if loop in innermost else _ASSUMED_OUTER_SIZE)
+        for loop, size in enumerate(product.problem.sizes)
+    ]
+
+
+def _estimates(
+    engine: CopyEngine, sizes: Sequence[Index], splits: Sequence[int]
+) -> Iterator[tuple[float, Schedule]]:
+    """The cycles that the engine's schedule takes, and that it would take with each of `splits`."""
+    instruction = engine.instruction
+    product, schedule, units = instruction.product, instruction.schedule, instruction.target.units
+    tiling = Tiling(product, schedule, sizes)
+    tiles, steps = tiling.count.raw // schedule.splits, tiling.depth.tiles.raw
+    m, n, k = schedule.tile_m, schedule.tile_n, schedule.tile_k
+
+    arithmetic = (m * n + _FRAGMENT_COST * (m + n)) * k / instruction.rate
+    step = max(arithmetic, _stage_bytes(engine) / _CACHE_BYTES_PER_CYCLE) * engine.slowdown
+    tile = m * n / _RESULTS_PER_CYCLE + _TILE_CYCLES
+
+    for parts in (schedule.splits, *(parts for parts in splits if parts <= steps)):
+        cycles = ceil(tiles * parts / units) * (ceil(steps / parts) * step + tile)
+        if parts > 1:
+            partial_sums = parts * tiles * m * n * element_bytes(product.problem.accumulator)
+            cycles += _SECOND_KERNEL_CYCLES + partial_sums / (_MEMORY_BYTES_PER_CYCLE * units)
+        yield cycles, schedule if parts == schedule.splits else replace(schedule, splits=parts)
