@@ -12,7 +12,6 @@ from lowerdeck.passes.hopper.nvgpu_rules import (
     tensor_map_type,
     type_kind,
 )
-from lowerdeck.runtime import tensor_map
 from lowerdeck.targets import TARGETS, Feature
 
 
@@ -21,8 +20,8 @@ class LowerHopperOps(TargetPass):
     """Lowers nvgpu's mbarrier, TMA and warpgroup ops, and their types, to NVVM.
 
     A group of mbarriers becomes a workgroup buffer. Buffers that TMA or wgmma touch are marked
-    with the alignment that those need. A tensor-map parameter is passed by value, and the launcher
-    builds it from the parameter's type, so the box of `nvgpu.tma.create.descriptor` must be the
+    with the alignment that those need. A tensor map becomes a pointer. The launcher builds it
+    from the parameter's type, so the box of `nvgpu.tma.create.descriptor` must be the
     one in that type. An op that the chip lacks is an error.
     """
 
@@ -38,7 +37,7 @@ class LowerHopperOps(TargetPass):
             _adapt_host_code(module)
 
     def _lower(self, function: ir.Operation) -> bool:
-        """Returns whether `function` is a kernel that takes a tensor map."""
+        """Returns whether `function` takes a tensor map."""
         ops = ir.find(function, *RULES)
         maps = [a for a in ir.body(function).arguments if _is_tensor_map(a)]
         if not ops and not maps:
@@ -49,7 +48,9 @@ class LowerHopperOps(TargetPass):
             self._require("tma", function, "a tensor map")
             tensor_map_type(function, argument.type)
 
-        sites = [Site(op, [v.type for v in op.operands], [v.type for v in op.results]) for op in ops]
+        sites = [
+            Site(op, [v.type for v in op.operands], [v.type for v in op.results]) for op in ops
+        ]
         _lower_types(function)
         for site in sites:
             with build.before(site.op):
@@ -57,10 +58,7 @@ class LowerHopperOps(TargetPass):
             if result is not None:
                 site.op.result.replace_all_uses_with(result)
             site.op.erase()
-        if not maps or not ir.is_kernel(function):
-            return False
-        _pass_by_value(function, [argument.arg_number for argument in maps])
-        return True
+        return bool(maps)
 
     def _require(self, feature: Feature, where: ir.Operation, what: str) -> None:
         if not self.target.has(feature):
@@ -85,17 +83,6 @@ def _lower_types(function: ir.Operation) -> None:
         for types in (signature.inputs, signature.results)
     )
     function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, results))
-
-
-def _pass_by_value(kernel: ir.Operation, positions: list[int]) -> None:
-    count = len(ir.attribute(kernel, "function_type").inputs)
-    existing = kernel.attributes["arg_attrs"] if "arg_attrs" in kernel.attributes else [{}] * count
-    by_value = {
-        "llvm.byval": ir.Type.parse(f"!llvm.array<{tensor_map.ENCODED_BYTES} x i8>"),
-        "llvm.align": tensor_map.ENCODED_ALIGNMENT,
-    }
-    attributes = [by_value if number in positions else old for number, old in enumerate(existing)]
-    kernel.attributes["arg_attrs"] = ir.to_attribute(attributes)
 
 
 def _adapt_host_code(module: ir.Operation) -> None:

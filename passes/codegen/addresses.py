@@ -77,7 +77,9 @@ def has_aligned_rows(memref: ir.Value, width: int) -> Condition:
 def load_aligned(memref: ir.Value, indices: Sequence[ir.Value], width: int) -> ir.Value:
     """A vector that starts at a multiple of `width` in a memref that `has_aligned_rows`."""
     type_ = ir.VectorType.get([width], memref.type.element_type)
-    return build.value("vector.load", [memref, *indices], type_, alignment=_alignment(memref, width))
+    return build.value(
+        "vector.load", [memref, *indices], type_, alignment=_alignment(memref, width)
+    )
 
 
 def store_aligned(vector: ir.Value, memref: ir.Value, indices: Sequence[ir.Value]) -> None:

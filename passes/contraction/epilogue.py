@@ -118,7 +118,9 @@ class TileWriter:
         batch = min(batch, turns)
 
         def take_batch(first_turn: ir.Value) -> None:
-            stores = [self._compute(work, top, left, width, Index(first_turn) + n) for n in range(batch)]
+            stores = [
+                self._compute(work, top, left, width, Index(first_turn) + n) for n in range(batch)
+            ]
             for inside, store in stores:
                 store() if inside is True else build.if_(inside, store)
 
@@ -145,5 +147,7 @@ class TileWriter:
             values = compute()
         else:
             types = [build.like(total.type, o.memref.type.element_type) for o in problem.outputs]
-            values = build.if_(inside, compute, lambda: [build.constant(0, t) for t in types], types)
+            values = build.if_(
+                inside, compute, lambda: [build.constant(0, t) for t in types], types
+            )
         return inside, partial(store_outputs, kernel, problem, point, values)

@@ -140,7 +140,9 @@ class TensorCopies(CopyEngine):
             asynchronous.arrive_expecting(full, sum(feed.layout.size for feed in feeds) * size)
             summed = tiling.depth.point(Index(step) * tiling.depth.tile)
             for feed, origin in zip(feeds, (work.row, work.column), strict=True):
-                *outer, last = subscripts(feed.operand, work.batch | feed.free.point(origin) | summed)
+                *outer, last = subscripts(
+                    feed.operand, work.batch | feed.free.point(origin) | summed
+                )
                 descriptor = build.value(
                     "builtin.unrealized_conversion_cast", [feed.source], ir.Type.parse("!llvm.ptr")
                 )

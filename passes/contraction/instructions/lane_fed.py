@@ -101,7 +101,9 @@ class _LaneFed(Instruction):
         run, share = self.runs[side], self.geometry.share
 
         def read(free_shift: int, depth_shift: int, count: int) -> list[ir.Value]:
-            loaded = load_aligned(tile.memory, [tile.at(free, depth, free_shift, depth_shift)], count)
+            loaded = load_aligned(
+                tile.memory, [tile.at(free, depth, free_shift, depth_shift)], count
+            )
             return _scalars(loaded)
 
         fragments: list[Fragment] = []
@@ -109,7 +111,9 @@ class _LaneFed(Instruction):
             if tile.layout.depth_major:
                 fragments += [read(start + shift, 0, share) for shift in range(run)]
             else:
-                fragments += map(list, zip(*(read(start, k, run) for k in range(share)), strict=True))
+                fragments += map(
+                    list, zip(*(read(start, k, run) for k in range(share)), strict=True)
+                )
         return fragments
 
     @property

@@ -88,7 +88,9 @@ class Wgmma(_SwizzleFed):
         address = address_of(tile.memory) + top * per_row + tile.start * size
         descriptor = wgmma.describe(address, panel_rows=layout.shape[0])
         element = self.product.problem.element
-        return wgmma.Matrix(descriptor, element, layout.extent, layout.depth, not layout.depth_major)
+        return wgmma.Matrix(
+            descriptor, element, layout.extent, layout.depth, not layout.depth_major
+        )
 
     def accept_thread_writes(self) -> None:
         asynchronous.publish_shared_writes()

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from lowerdeck import ir
+from lowerdeck.analysis.kernel_spec import BARE_POINTERS, SIGNATURE
+from lowerdeck.passes.base import Pass
+from lowerdeck.passes.hopper.nvgpu_rules import type_kind
+from lowerdeck.runtime import tensor_map
+
+
+@dataclass(frozen=True)
+class PassTensorMapsByValue(Pass):
+    """Makes each tensor map of a converted kernel a `__grid_constant__` parameter.
+
+    The launch then carries the map's 128 bytes itself. A map in global memory would need an
+    allocation, a copy and a fence. The recorded signature says which parameters are tensor maps.
+    """
+
+    name = "pass-tensor-maps-by-value"
+
+    def run(self, module: ir.Operation) -> None:
+        for kernel in ir.kernels(module):
+            if kernel.name == "llvm.func" and (positions := _tensor_map_positions(kernel)):
+                _mark(kernel, positions)
+
+
+def _tensor_map_positions(kernel: ir.Operation) -> list[int]:
+    if SIGNATURE not in kernel.attributes:
+        return []
+    positions, position = [], 0
+    for parameter in kernel.attributes[SIGNATURE]["parameters"]:
+        type_ = parameter["type"].value
+        if type_kind(type_) == "tensormap.descriptor":
+            positions.append(position)
+        if isinstance(type_, ir.MemRefType) and BARE_POINTERS not in kernel.attributes:
+            position += 3 + 2 * type_.rank
+        else:
+            position += 2 if isinstance(type_, ir.UnrankedMemRefType) else 1
+    return positions
+
+
+def _mark(kernel: ir.Operation, positions: list[int]) -> None:
+    by_value = {
+        "llvm.byval": ir.Type.parse(f"!llvm.array<{tensor_map.ENCODED_BYTES} x i8>"),
+        "llvm.align": tensor_map.ENCODED_ALIGNMENT,
+        "nvvm.grid_constant": ir.UnitAttr.get(),
+    }
+    attributes = ir.attribute(kernel, "arg_attrs") or [{}] * len(ir.body(kernel).arguments)
+    for position in positions:
+        attributes[position] = by_value
+    kernel.attributes["arg_attrs"] = ir.to_attribute(attributes)
