@@ -47,7 +47,13 @@ def _lower(op: ir.Operation, rewriter: ir.Rewriter) -> bool:
 def _registers(matrix: ir.Value, register: ir.Type) -> list[ir.Value]:
     """The 32-bit words of a two-dimensional vector, in order."""
     rows, columns = matrix.type.shape
-    per_row = columns * matrix.type.element_type.width // register.width
-    words = build.value("vector.bitcast", [matrix], ir.VectorType.get([rows, per_row], register))
-    positions = (ir.DenseI64ArrayAttr.get([r, c]) for r in range(rows) for c in range(per_row))
-    return [build.value("vector.extract", [words], register, static_position=p) for p in positions]
+    element = matrix.type.element_type
+    row_type = ir.VectorType.get([columns], element)
+    words_type = ir.VectorType.get([columns * element.width // register.width], register)
+    registers = []
+    for number in range(rows):
+        position = ir.DenseI64ArrayAttr.get([number])
+        row = build.value("vector.extract", [matrix], row_type, static_position=position)
+        words = build.value("vector.bitcast", [row], words_type)
+        registers += [build.extract(words, word) for word in range(words_type.shape[0])]
+    return registers
