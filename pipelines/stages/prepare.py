@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+from lowerdeck.passes.cast_address_spaces import CastAddressSpaces
+from lowerdeck.passes.check_device_code import CheckDeviceCode
+from lowerdeck.passes.inline_device_functions import InlineDeviceFunctions
+from lowerdeck.passes.lower_to_loops import LowerToLoops
+from lowerdeck.passes.outline_kernels import OutlineKernels
 from lowerdeck.passes.record_kernel_signatures import RecordKernelSignatures
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Pipeline
 
 
 def prepare(options: LoweringOptions) -> Pipeline:
-    return Pipeline.of("gpu-kernel-outlining", RecordKernelSignatures())
+    return Pipeline.of(
+        OutlineKernels(),
+        Pipeline.of(CastAddressSpaces()).nested("gpu.module"),
+        InlineDeviceFunctions(),
+        CheckDeviceCode(options.chip),
+        LowerToLoops(),
+        RecordKernelSignatures(),
+    )

@@ -1,0 +1,132 @@
+"""Refuses, at its source line, what the back end would crash on or get wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
+
+from lowerdeck import ir
+from lowerdeck.errors import CompileError
+from lowerdeck.passes.base import TargetPass
+from lowerdeck.passes.legalization.rules import device_code, value_types
+from lowerdeck.targets import TARGETS, Feature, Target
+
+MAX_VECTOR_ELEMENTS = 16384
+
+_SHARED_DIALECTS = frozenset({
+    "affine", "arith", "builtin", "cf", "complex", "func", "gpu", "index", "linalg", "llvm", "math",
+    "memref", "scf", "ub", "vector",
+})  # fmt: skip
+_VENDOR_DIALECTS = {"nvgpu": "nvvm", "nvvm": "nvvm", "amdgpu": "rocdl", "rocdl": "rocdl"}
+
+_HOST_OPS = frozenset({
+    "gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset", "gpu.wait", "gpu.launch",
+    "gpu.launch_func", "gpu.host_register", "gpu.host_unregister", "gpu.set_default_device",
+})  # fmt: skip
+
+# By the start of an op's name. The conversion itself checks the finer points.
+_NEEDS: Mapping[str, tuple[Feature, ...]] = {
+    "gpu.subgroup_mma_": ("subgroup_mma",),
+    "gpu.cluster_": ("clusters",),
+    "nvgpu.ldmatrix": ("ldmatrix",),
+    "nvgpu.mma.": ("mma_sync",),
+    "nvgpu.device_async_": ("async_copy",),
+    "nvvm.ldmatrix": ("ldmatrix",),
+    "nvvm.stmatrix": ("tma",),
+    "nvvm.mma.": ("mma_sync",),
+    "nvvm.cp.async": ("async_copy",),
+    "nvvm.cp.async.bulk": ("tma",),
+    "nvvm.mbarrier.": ("mbarrier",),
+    "nvvm.wgmma.": ("wgmma",),
+    "nvvm.setmaxregister": ("wgmma",),
+    "nvvm.redux.": ("subgroup_reduce",),
+    "nvvm.cluster.": ("clusters",),
+    "amdgpu.mfma": ("mfma",),
+    "amdgpu.sparse_mfma": ("mfma",),
+    "amdgpu.scaled_mfma": ("mfma", "fp8"),
+    "amdgpu.gather_to_lds": ("mfma",),
+    "amdgpu.wmma": ("wmma",),
+    "rocdl.mfma.": ("mfma",),
+    "rocdl.mfma.scale.": ("mfma", "fp8"),
+    "rocdl.smfmac.": ("mfma",),
+    "rocdl.wmma.": ("wmma",),
+    "rocdl.permlanex16": ("wmma",),
+    "rocdl.permlane16.swap": ("mfma", "fp8"),
+    "rocdl.permlane32.swap": ("mfma", "fp8"),
+    "rocdl.ds.read.tr": ("mfma", "fp8"),
+    "rocdl.cvt.scalef32.": ("mfma", "fp8"),
+    "rocdl.s.barrier.": ("wmma_gfx12",),
+    "rocdl.s.wait.": ("wmma_gfx12",),
+}
+
+
+@dataclass(frozen=True)
+class CheckDeviceCode(TargetPass):
+    """Reports the first op or type in device code that the chip lacks or that cannot be lowered.
+
+    Code whose results nobody uses need not suit the chip, if it suits the vendor: it is removed.
+    """
+
+    name = "check-device-code"
+
+    def run(self, module: ir.Operation) -> None:
+        for code in device_code(module):
+            for name, op in _first_of_each_name(code).items():
+                self._check_dialect(name, op)
+            try:
+                self._check_chip(code)
+            except CompileError:
+                ir.run_native(code, "canonicalize")
+                self._check_chip(code)
+
+    def _check_dialect(self, name: str, op: ir.Operation) -> None:
+        dialect = name.partition(".")[0]
+        if name in _HOST_OPS:
+            raise ir.error(op, f"'{name}' is for host code, and cannot run in a kernel")
+        if _VENDOR_DIALECTS.get(dialect, self.target.dialect) != self.target.dialect:
+            raise ir.error(op, f"{self.chip} lacks '{name}', which is for another vendor's chips")
+        if dialect not in _SHARED_DIALECTS and dialect not in _VENDOR_DIALECTS:
+            raise ir.error(op, f"cannot lower '{name}': kernels cannot use the {dialect} dialect")
+
+    def _check_chip(self, code: ir.Operation) -> None:
+        for name, op in _first_of_each_name(code).items():
+            if not _has(self.target, name):
+                able = [chip for chip, target in TARGETS.items() if _has(target, name)]
+                raise ir.error(op, f"{self.chip} lacks '{name}'", [(None, f"{able[0]} has it")])
+        for type_, value in value_types(code).items():
+            if reason := _why_unsupported(type_):
+                raise ir.error(value, f"cannot lower a value of type {type_}: {reason}")
+
+
+def _first_of_each_name(code: ir.Operation) -> dict[str, ir.Operation]:
+    first: dict[str, ir.Operation] = {}
+    for op in ir.walk(code):
+        first.setdefault(op.name, op)
+    return first
+
+
+_RESTRICTED = tuple(_NEEDS)
+
+
+def _has(target: Target, name: str) -> bool:
+    if not name.startswith(_RESTRICTED):
+        return True
+    needed = (need for start, needs in _NEEDS.items() if name.startswith(start) for need in needs)
+    return all(map(target.has, needed))
+
+
+def _why_unsupported(type_: ir.Type) -> str | None:
+    if isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType):
+        return "a kernel works on memrefs, so bufferize it first"
+    if isinstance(type_, ir.UnrankedMemRefType):
+        return "memrefs in device code need a rank"
+    if isinstance(type_, ir.VectorType) and type_.scalable:
+        return "GPUs have no scalable vectors"
+    if isinstance(type_, ir.VectorType) and prod(type_.shape) > MAX_VECTOR_ELEMENTS:
+        return f"the limit is {MAX_VECTOR_ELEMENTS} elements"
+    if isinstance(type_, ir.ShapedType | ir.ComplexType):
+        return _why_unsupported(type_.element_type)
+    if isinstance(type_, ir.FloatType) and type_.width > 16 and type_.width not in (32, 64):
+        return "GPUs do not have that floating-point format"
+    return None

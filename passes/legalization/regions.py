@@ -1,0 +1,45 @@
+"""Copying the body of a function or a combiner to where it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lowerdeck import ir
+from lowerdeck.ir import build
+
+_RETURNS = ("func.return", "llvm.return", "gpu.yield", "memref.atomic_yield")
+
+
+def inline_body(
+    owner: ir.Operation, arguments: Sequence[ir.Value], result_types: Sequence[ir.Type]
+) -> list[ir.Value]:
+    """Builds a copy of `owner`'s region that works on `arguments`, and gives what it returns."""
+    copy = owner.clone().operation
+    entry = ir.body(copy)
+    for parameter, argument in zip(entry.arguments, arguments, strict=True):
+        parameter.replace_all_uses_with(argument)
+    if len(copy.regions[0].blocks) == 1 and ir.terminator(entry).name in _RETURNS:
+        *ops, end = ir.ops_in(entry)
+        for op in ops:
+            op.move_before(copy)
+        results = list(end.operands)
+    else:
+        results = _move_blocks(copy.regions[0], result_types)
+    copy.erase()
+    return results
+
+
+def _move_blocks(source: ir.Region, result_types: Sequence[ir.Type]) -> list[ir.Value]:
+    """Branches need a region of their own inside structured control flow."""
+    scope = build.op("scf.execute_region", [], result_types, regions=1)
+    blocks = list(source.blocks)
+    while len(blocks[0].arguments):
+        blocks[0].erase_argument(0)
+    for block in blocks:
+        block.append_to(scope.regions[0])
+    for block in scope.regions[0].blocks:
+        if (end := ir.terminator(block)).name in _RETURNS:
+            with build.before(end):
+                build.op("scf.yield", list(end.operands))
+            end.erase()
+    return list(scope.results)

@@ -1,0 +1,149 @@
+"""Vector accesses that LLVM has no instruction for, or would lay out unlike scalar ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from lowerdeck import ir
+from lowerdeck.analysis.memory_spaces import element_bytes
+from lowerdeck.ir import build
+from lowerdeck.passes.legalization.elementwise import assemble, elements, extract, insert
+from lowerdeck.passes.legalization.rules import Replacement, Rule
+
+
+@dataclass(frozen=True)
+class _Access:
+    """A load or a store, masked or not, of `type` at `indices`."""
+
+    memref: ir.Value
+    indices: Sequence[ir.Value]
+    type: ir.VectorType
+    stores: bool
+    data: ir.Value | None = None
+    """What is stored, or what a masked load gives where its mask is off."""
+    mask: ir.Value | None = None
+
+    @classmethod
+    def of(cls, op: ir.Operation) -> _Access:
+        operands = list(op.operands)
+        if op.name == "vector.load":
+            return cls(operands[0], operands[1:], op.result.type, stores=False)
+        if op.name == "vector.store":
+            return cls(operands[1], operands[2:], operands[0].type, True, operands[0])
+        memref, *indices, mask, data = operands
+        return cls(memref, indices, data.type, op.name == "vector.maskedstore", data, mask)
+
+    @property
+    def is_packed(self) -> bool:
+        """LLVM packs the elements of a vector, while a memref gives each whole bytes."""
+        element = self.type.element_type
+        return ir.bit_width(element) != 8 * element_bytes(element)
+
+    def lower(self) -> ir.Value | None:
+        if self.type.rank > 1:
+            return self._by_rows()
+        return self._by_elements() if self.is_packed or self.type.rank == 0 else self._whole()
+
+    def _at(self, position: Sequence[int]) -> list[ir.Value]:
+        steps = [0] * (len(self.indices) - len(position)) + list(position)
+        pairs = zip(self.indices, steps[len(steps) - len(self.indices) :], strict=True)
+        return [build.arith("addi", index, step) if step else index for index, step in pairs]
+
+    def _whole(self) -> ir.Value | None:
+        place = [self.memref, *self.indices]
+        if self.mask is not None:
+            name, operands = "vector.masked", [*place, self.mask, self.data]
+        else:
+            name, operands = "vector.", [self.data, *place] if self.stores else place
+        if self.stores:
+            build.op(f"{name}store", operands)
+            return None
+        return build.value(f"{name}load", operands, self.type)
+
+    def _by_rows(self) -> ir.Value | None:
+        *outer, length = self.type.shape
+        result = None if self.stores else build.value("ub.poison", [], self.type)
+        for position in product(*map(range, outer)):
+            row = replace(
+                self,
+                indices=self._at([*position, 0]),
+                type=ir.VectorType.get([length], self.type.element_type),
+                data=None if self.data is None else extract(self.data, position),
+                mask=None if self.mask is None else extract(self.mask, position),
+            ).lower()
+            result = None if row is None else insert(row, result, position)
+        return result
+
+    def _by_elements(self) -> ir.Value | None:
+        count = self.type.shape[0] if self.type.rank else 1
+        data, masks = ([None] * count if v is None else elements(v) for v in (self.data, self.mask))
+        scalars = [self._element(self._at([at]), data[at], masks[at]) for at in range(count)]
+        return None if self.stores else assemble([loaded for [loaded] in scalars], self.type)
+
+    def _element(
+        self, indices: list[ir.Value], data: ir.Value | None, mask: ir.Value | None
+    ) -> list[ir.Value]:
+        def access() -> list[ir.Value]:
+            if self.stores:
+                return list(build.store(data, self.memref, indices).results)
+            return [build.load(self.memref, indices)]
+
+        if mask is None:
+            return access()
+        if self.stores:
+            return build.if_(mask, access)
+        return build.if_(mask, access, lambda: [data], [self.type.element_type])
+
+
+def _replacement(access: _Access) -> Replacement:
+    loaded = access.lower()
+    return [] if loaded is None else loaded
+
+
+def _vector_access(op: ir.Operation) -> Replacement:
+    access = _Access.of(op)
+    if access.memref.type.element_type == access.type:
+        if access.stores:
+            return list(build.store(access.data, access.memref, access.indices).results)
+        return build.load(access.memref, access.indices)
+    return _replacement(access) if access.type.rank != 1 or access.is_packed else None
+
+
+def _scatter(op: ir.Operation) -> Replacement:
+    *place, offsets, mask, data = op.operands
+    if data.type.rank == 1:
+        return None
+    segments = [1, len(place) - 1, 1, 1, 1]
+    for position in product(*map(range, data.type.shape[:-1])):
+        rows = [extract(vector, position) for vector in (offsets, mask, data)]
+        build.op(op.name, [*place, *rows], segments=segments)
+    return []
+
+
+def bypass_type_cast(cast: ir.Operation) -> None:
+    """The cast memref would claim a vector's alignment and padding, which the data lacks."""
+    [source], type_ = cast.operands, cast.result.type.element_type
+    if isinstance(source.type.element_type, ir.VectorType):
+        return
+    for user in ir.users(cast.result):
+        if user.name in ("memref.load", "memref.store"):
+            with build.before(user):
+                origin = [build.constant(0)] * source.type.rank
+                stored = user.operands[0] if user.name == "memref.store" else None
+                loaded = _Access(source, origin, type_, stored is not None, stored).lower()
+            if loaded is not None:
+                user.result.replace_all_uses_with(loaded)
+            user.erase()
+    if not ir.users(cast.result):
+        cast.erase()
+
+
+RULES: Mapping[str, Rule] = {
+    "vector.load": _vector_access,
+    "vector.store": _vector_access,
+    "vector.maskedload": _vector_access,
+    "vector.maskedstore": _vector_access,
+    "vector.scatter": _scatter,
+}

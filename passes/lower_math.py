@@ -1,0 +1,173 @@
+"""Lowers floating-point and math ops to LLVM's intrinsics and to the vendor's math library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from lowerdeck import ir
+from lowerdeck.ir import build, llvm
+from lowerdeck.passes.base import TargetPass
+from lowerdeck.passes.legalization.elementwise import element_bits, on_flat, per_element, resize
+from lowerdeck.passes.legalization.rules import Replacement, Rule, apply_rules, device_code
+from lowerdeck.passes.legalization.vendors import Vendor, vendor_of
+
+_INTRINSICS = {
+    "arith.minimumf": "minimum", "arith.maximumf": "maximum",
+    "arith.minnumf": "minnum", "arith.maxnumf": "maxnum",
+    "math.absf": "fabs", "math.ceil": "ceil", "math.copysign": "copysign", "math.floor": "floor",
+    "math.fma": "fma", "math.round": "round", "math.roundeven": "roundeven", "math.sqrt": "sqrt",
+    "math.trunc": "trunc", "vector.fma": "fma",
+}  # fmt: skip
+
+_SAME_NAME_IN_C = (
+    "acos", "asin", "atan", "atan2", "cos", "cosh", "exp", "exp2", "log", "log10", "log2", "sin",
+    "sinh", "tan", "tanh",
+)  # fmt: skip
+_NO_LLVM_INTRINSIC = ("acosh", "asinh", "atanh", "cbrt", "erf", "erfc", "expm1", "log1p", "rsqrt")
+
+# LLVM's own forms of these need a C library, which no GPU has.
+_LIBRARY = {
+    **{f"math.{name}": name for name in _SAME_NAME_IN_C + _NO_LLVM_INTRINSIC},
+    **{f"llvm.intr.{name}": name for name in (*_SAME_NAME_IN_C, "exp10", "pow")},
+    "math.powf": "pow",
+    "arith.remf": "fmod",
+    "llvm.frem": "fmod",
+}
+
+# The masks of `llvm.is.fpclass`.
+_CLASSES = {
+    "math.isnan": 0x003,
+    "math.isinf": 0x204,
+    "math.isfinite": 0x1F8,
+    "math.isnormal": 0x108,
+}
+
+
+@dataclass(frozen=True)
+class LowerMath(TargetPass):
+    """Lowers math to LLVM intrinsics where the chip has it, and to the vendor's library elsewhere.
+
+    `minimumf` and `maximumf` keep NaN, conversions to and from bf16 use the chip's instructions,
+    and a kernel that needs no transcendental function links no library. The library works in
+    f32 or f64; its fast approximations are used only under the `afn` flag.
+    """
+
+    name = "lower-math"
+
+    def run(self, module: ir.Operation) -> None:
+        for code in device_code(module):
+            library = _Library(vendor_of(self.target))
+            apply_rules(code, {**_NATIVE_RULES, **library.rules()})
+            library.declare_in(code)
+
+
+def _intrinsic(op: ir.Operation) -> Replacement:
+    name = f"llvm.intr.{_INTRINSICS[op.name]}"
+    flags = ir.Attribute.parse(f"#llvm.fastmath<{','.join(llvm.fastmath(op))}>")
+    return on_flat(name, op.operands, op.result.type, fastmathFlags=flags)
+
+
+def _classify(op: ir.Operation) -> Replacement:
+    mask = ir.IntegerAttr.get(build.int_type(32), _CLASSES[op.name])
+    return on_flat("llvm.intr.is.fpclass", op.operands, op.result.type, bit=mask)
+
+
+def _clamp(op: ir.Operation) -> Replacement:
+    value, low, high = op.operands
+    capped = on_flat("llvm.intr.minimum", [value, high], value.type)
+    return on_flat("llvm.intr.maximum", [capped, low], value.type)
+
+
+def _absolute(op: ir.Operation) -> Replacement:
+    [value] = op.operands
+    return build.arith("maxsi", value, build.arith("subi", 0, value))
+
+
+def _convert_bf16(op: ir.Operation) -> Replacement:
+    """The conversion would expand these to integer arithmetic on every chip."""
+    [source], type_ = op.operands, op.result.type
+    if not any(isinstance(ir.element_type(side), ir.BF16Type) for side in (source.type, type_)):
+        return None
+    return _resize_float(source, ir.element_type(type_))
+
+
+def _resize_float(value: ir.Value, element: ir.Type) -> ir.Value:
+    if ir.element_type(value.type) == element:
+        return value
+    name = "llvm.fpext" if element_bits(value) < ir.bit_width(element) else "llvm.fptrunc"
+    return on_flat(name, [value], build.like(value.type, element))
+
+
+_NATIVE_RULES: Mapping[str, Rule] = {
+    **dict.fromkeys(_INTRINSICS, _intrinsic),
+    **dict.fromkeys(_CLASSES, _classify),
+    "math.clampf": _clamp,
+    "math.absi": _absolute,
+    "arith.extf": _convert_bf16,
+    "arith.truncf": _convert_bf16,
+}
+
+
+class _Library:
+    """Builds calls to the math library, and remembers what they need declared."""
+
+    def __init__(self, vendor: Vendor) -> None:
+        self._vendor = vendor
+        self._signatures: dict[str, str] = {}
+
+    def rules(self) -> Mapping[str, Rule]:
+        return {
+            **dict.fromkeys(_LIBRARY, self._function),
+            "math.sincos": self._sine_and_cosine,
+            "math.fpowi": self._integer_power,
+        }
+
+    def declare_in(self, code: ir.Operation) -> None:
+        if not self._signatures:
+            return
+        module = code if code.name == "gpu.module" else ir.ancestor(code, "gpu.module")
+        symbols = ir.SymbolTable(module)
+        with build.at_start(module):
+            for name, signature in self._signatures.items():
+                if name not in symbols:
+                    type_ = ir.Type.parse(f"!llvm.func<{signature}>")
+                    build.op("llvm.func", regions=1, sym_name=name, function_type=type_)
+
+    def _function(self, op: ir.Operation) -> Replacement:
+        return _in_library_precision(op, partial(self._call, op, _LIBRARY[op.name]))
+
+    def _sine_and_cosine(self, op: ir.Operation) -> Replacement:
+        return [_in_library_precision(op, partial(self._call, op, name)) for name in ("sin", "cos")]
+
+    def _integer_power(self, op: ir.Operation) -> Replacement:
+        def power(base: ir.Value, exponent: ir.Value) -> ir.Value:
+            if element_bits(exponent) <= 32:
+                return self._call(op, "powi", base, resize(exponent, 32, signed=True))
+            f64 = ir.F64Type.get()
+            operands = _resize_float(base, f64), build.cast("sitofp", exponent, f64)
+            return _resize_float(self._call(op, "pow", *operands), base.type)
+
+        return _in_library_precision(op, power)
+
+    def _call(self, op: ir.Operation, name: str, *operands: ir.Value) -> ir.Value:
+        type_ = operands[0].type
+        bits = ir.bit_width(type_)
+        if bits == 32 and name in self._vendor.f32_instructions:
+            return llvm.intrinsic(self._vendor.f32_instructions[name], operands, type_)
+        symbol = self._vendor.math_function(name, bits, approximate=llvm.allows(op, "afn"))
+        if symbol not in self._signatures:
+            self._signatures[symbol] = f"{type_} ({', '.join(str(x.type) for x in operands)})"
+        return llvm.call(symbol, operands, type_)
+
+
+def _in_library_precision(op: ir.Operation, scalar_code: Callable[..., ir.Value]) -> ir.Value:
+    """Applies `scalar_code` to each element of `op`'s operands, with 16-bit floats as f32."""
+
+    def widen(value: ir.Value) -> ir.Value:
+        is_narrow = isinstance(ir.element_type(value.type), ir.F16Type | ir.BF16Type)
+        return _resize_float(value, ir.F32Type.get()) if is_narrow else value
+
+    result = per_element(scalar_code, *map(widen, op.operands))
+    return _resize_float(result, ir.element_type(op.operands[0].type))

@@ -1,0 +1,166 @@
+"""Lowers the vector dialect to one-dimensional accesses and plain arithmetic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+from lowerdeck import ir
+from lowerdeck.ir import build
+from lowerdeck.passes.base import Pass
+from lowerdeck.passes.legalization import vector_memory
+from lowerdeck.passes.legalization.elementwise import (
+    assemble,
+    convert,
+    element_bits,
+    elements,
+    extract,
+    flatten,
+    insert,
+    shaped_like,
+)
+from lowerdeck.passes.legalization.native_patterns import apply_native_patterns
+from lowerdeck.passes.legalization.reductions import combiner
+from lowerdeck.passes.legalization.rules import Replacement, Rule, apply_rules, enum_case
+
+_HIGH_LEVEL = frozenset({
+    "vector.contract", "vector.outerproduct", "vector.multi_reduction", "vector.scan",
+    "vector.mask", "vector.transfer_read", "vector.transfer_write", "vector.gather",
+    "vector.interleave", "vector.deinterleave",
+})  # fmt: skip
+
+_NATIVE_ROUNDS = (
+    ("vector.lower_masked_transfers",),
+    (
+        'vector.lower_contraction lowering_strategy = "outerproduct"',
+        "vector.lower_outerproduct",
+        "vector.reorder_multi_reduction_dims",
+        "vector.multi_reduction_flattening",
+        "vector.multi_reduction_unrolling",
+        "vector.lower_scan",
+        "vector.lower_gather",
+        "vector.lower_interleave",
+        "vector.transfer_permutation_patterns",
+    ),
+    ("vector.transfer_to_scf max_transfer_rank = 1 full_unroll = true",),
+    (
+        "vector.lower_masks",
+        "vector.materialize_masks",
+        "vector.lower_transfer max_transfer_rank = 1",
+    ),
+)
+
+_FLOAT_EXTREMES = ("minimumf", "maximumf", "minnumf", "maxnumf")
+_IDENTITIES = {
+    "add": -0.0, "mul": 1, "and": -1, "or": 0, "xor": 0, "minui": -1, "maxui": 0,
+    "minimumf": math.inf, "maximumf": -math.inf, "minnumf": math.nan, "maxnumf": math.nan,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class LowerVectorOps(Pass):
+    """Lowers transfers, contractions, masks and n-dimensional accesses in each `gpu.module`.
+
+    A contraction widens its operands to its accumulator's type and uses `vector.fma`. Memory
+    holds an `i1` or `i4` in a byte of its own, whether a scalar or a vector is accessed.
+    """
+
+    name = "lower-vector-ops"
+
+    def run(self, module: ir.Operation) -> None:
+        for code in ir.gpu_modules(module):
+            ops = [op for op in ir.walk(code) if op.name.startswith("vector.")]
+            names = {op.name for op in ops}
+            for op in ops:
+                if op.name in _PREPARATIONS:
+                    _PREPARATIONS[op.name](op)
+            if names & _HIGH_LEVEL:
+                apply_native_patterns(code, _NATIVE_ROUNDS)
+            if names:
+                apply_rules(code, _RULES)
+
+
+def _widen_operands(contraction: ir.Operation) -> None:
+    element = ir.element_type(contraction.result.type)
+    cast = "extf" if isinstance(element, ir.FloatType) else "extsi"
+    is_masked = contraction.parent.name == "vector.mask"
+    with build.before(contraction.parent if is_masked else contraction):
+        for side in (0, 1):
+            if element_bits(contraction.operands[side]) < ir.bit_width(element):
+                contraction.operands[side] = convert(cast, contraction.operands[side], element)
+
+
+def _reduce(op: ir.Operation, vector: ir.Value) -> ir.Value:
+    scalars = [*list(op.operands)[1:], *elements(vector)]
+    return reduce(combiner(enum_case(op, "kind")), scalars)
+
+
+def _reduction(op: ir.Operation) -> Replacement:
+    """Spelt out, minima and maxima get the treatment of NaN that `lower-math` gives them."""
+    is_extreme = enum_case(op, "kind") in _FLOAT_EXTREMES
+    return _reduce(op, op.operands[0]) if is_extreme and op.parent.name != "vector.mask" else None
+
+
+def _masked_reduction(op: ir.Operation) -> Replacement:
+    reduction = ir.ops_in(ir.body(op))[0]
+    if reduction.name != "vector.reduction":
+        return None
+    vector, kind = reduction.operands[0], enum_case(reduction, "kind")
+    sign = 1 << element_bits(vector) - 1
+    identity = {**_IDENTITIES, "minsi": sign - 1, "maxsi": -sign}[kind]
+    return _reduce(reduction, build.select(op.operands[0], vector, identity))
+
+
+def _flat_positions(op: ir.Operation, vector: ir.Value) -> list[ir.Value] | None:
+    """Where an extract or insert acts in the flattened vector, if LLVM cannot index it as it is."""
+    static, shape = ir.attribute(op, "static_position"), vector.type.shape
+    is_dynamic = [ir.ShapedType.is_dynamic_size(item) for item in static]
+    if not any(is_dynamic[: len(shape) - 1]):
+        return None
+    dynamic = iter(list(op.operands)[-sum(is_dynamic) :])
+    start = build.constant(0)
+    for axis, item in enumerate(static):
+        index = next(dynamic) if is_dynamic[axis] else build.constant(item)
+        start = build.arith("addi", start, build.arith("muli", index, math.prod(shape[axis + 1 :])))
+    return [build.arith("addi", start, step) for step in range(math.prod(shape[len(static) :]))]
+
+
+def _extract(op: ir.Operation) -> Replacement:
+    if len(op.operands) == 1 or (positions := _flat_positions(op, op.operands[0])) is None:
+        return None
+    flat = flatten(op.operands[0])
+    return assemble([extract(flat, [position]) for position in positions], op.result.type)
+
+
+def _insert(op: ir.Operation) -> Replacement:
+    if len(op.operands) == 2 or (positions := _flat_positions(op, op.operands[1])) is None:
+        return None
+    flat = flatten(op.operands[1])
+    for scalar, position in zip(elements(op.operands[0]), positions, strict=True):
+        flat = insert(scalar, flat, [position])
+    return shaped_like(flat, op.result.type)
+
+
+def _bitcast(op: ir.Operation) -> Replacement:
+    [source], type_ = op.operands, op.result.type
+    if type_.rank <= 1:
+        return None
+    flat_type = ir.VectorType.get([math.prod(type_.shape)], type_.element_type)
+    return shaped_like(build.value(op.name, [flatten(source)], flat_type), type_)
+
+
+_PREPARATIONS = {
+    "vector.contract": _widen_operands,
+    "vector.type_cast": vector_memory.bypass_type_cast,
+}
+
+_RULES: Mapping[str, Rule] = {
+    **vector_memory.RULES,
+    "vector.reduction": _reduction,
+    "vector.mask": _masked_reduction,
+    "vector.extract": _extract,
+    "vector.insert": _insert,
+    "vector.bitcast": _bitcast,
+}

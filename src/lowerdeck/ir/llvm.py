@@ -1,0 +1,61 @@
+"""Builders for ops of the LLVM dialect, and the layout of a memref there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from lowerdeck import ir
+from lowerdeck.ir import build
+
+ALIGNED_POINTER = 1
+"""Of a memref's fields: allocated pointer, aligned pointer, offset, sizes, strides."""
+
+
+def field_count(type_: ir.Type) -> int:
+    """How many LLVM arguments an argument of `type_` becomes."""
+    return 3 + 2 * int(type_.rank) if isinstance(type_, ir.MemRefType) else 1
+
+
+def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
+    attributes = op.attributes
+    return {name: attributes[name] for name in attributes}
+
+
+def fastmath(op: ir.Operation) -> list[str]:
+    """The fastmath flags of an op of the arith, math, vector or LLVM dialect."""
+    for name in ("fastmath", "fastmathFlags"):
+        if name in op.attributes:
+            return str(op.attributes[name]).partition("<")[2][:-1].replace(" ", "").split(",")
+    return ["none"]
+
+
+def allows(op: ir.Operation, flag: str) -> bool:
+    return not {flag, "fast"}.isdisjoint(fastmath(op))
+
+
+def constant(number: int, bits: int = 64) -> ir.Value:
+    type_ = build.int_type(bits)
+    return build.value("llvm.mlir.constant", [], type_, value=ir.IntegerAttr.get(type_, number))
+
+
+def call(function: str, operands: Sequence[ir.Value], result_type: ir.Type) -> ir.Value:
+    return _call("llvm.call", operands, result_type, callee=ir.FlatSymbolRefAttr.get(function))
+
+
+def intrinsic(name: str, operands: Sequence[ir.Value], result_type: ir.Type) -> ir.Value:
+    """A call to an intrinsic that has no op of its own."""
+    return _call("llvm.call_intrinsic", operands, result_type, intrin=name)
+
+
+def _call(name: str, operands: Sequence[ir.Value], result_type: ir.Type, **target: Any) -> ir.Value:
+    no_bundles = ir.DenseI32ArrayAttr.get([])
+    segments = [len(operands), 0]
+    return build.value(
+        name, operands, result_type, segments=segments, op_bundle_sizes=no_bundles, **target
+    )
+
+
+def field(aggregate: ir.Value, position: Sequence[int], type_: ir.Type) -> ir.Value:
+    path = ir.DenseI64ArrayAttr.get(list(position))
+    return build.value("llvm.extractvalue", [aggregate], type_, position=path)
