@@ -8,6 +8,7 @@ from lowerdeck.passes.patterns.convert_to_dynamic_shared_memory import (
     populate_convert_to_dynamic_shared_memory_patterns,
 )
 from lowerdeck.passes.shared_memory.globals import erase_unused_workgroup_globals
+from lowerdeck.passes.sink_workgroup_buffers import SinkWorkgroupBuffers
 from lowerdeck.targets import get_target
 
 
@@ -31,5 +32,6 @@ class ConvertToDynamicSharedMemory(PatternPass):
         populate_convert_to_dynamic_shared_memory_patterns(patterns, target)
 
     def run(self, module: ir.Operation) -> None:
+        SinkWorkgroupBuffers().run(module)
         super().run(module)
         erase_unused_workgroup_globals(module)

@@ -25,19 +25,19 @@ class LowerDynamicSharedMemory(TargetPass):
     name = "lower-dynamic-shared-memory"
 
     def run(self, module: ir.Operation) -> None:
+        # Modules are linked into one unit, where their pools become one symbol.
+        stated = [ir.attribute(kernel, SHARED_ALIGNMENT, 0) for kernel in ir.kernels(module)]
+        alignment = max([DEFAULT_ALIGNMENT, *stated])
         for gpu_module in ir.gpu_modules(module):
             if pools := ir.find(gpu_module, "gpu.dynamic_shared_memory"):
-                type_ = _declare_pool(gpu_module)
+                type_ = _declare_pool(gpu_module, alignment)
                 for pool in pools:
                     _lower(pool, type_, _SIZE_READERS[self.target.dialect])
 
 
-def _declare_pool(gpu_module: ir.Operation) -> ir.MemRefType:
+def _declare_pool(gpu_module: ir.Operation, alignment: int) -> ir.MemRefType:
     type_ = ir.MemRefType.get([0], build.int_type(8), None, workgroup_space())
-    members = ir.ops_in(ir.body(gpu_module))
-    alignment = max(ir.attribute(op, SHARED_ALIGNMENT, DEFAULT_ALIGNMENT) for op in members)
-    symbols = ir.SymbolTable(gpu_module)
-    if POOL_SYMBOL not in symbols:
+    if POOL_SYMBOL not in ir.SymbolTable(gpu_module):
         with build.at_start(gpu_module):
             build.op("memref.global", sym_name=POOL_SYMBOL, type=type_, alignment=alignment)
     return type_
