@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.memory_spaces import workgroup_space
-from lowerdeck.ir import build
+from lowerdeck.ir import build, llvm
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.shared_memory.pool import DEFAULT_ALIGNMENT, POOL_SYMBOL, SHARED_ALIGNMENT
 from lowerdeck.targets import Dialect
@@ -66,20 +66,8 @@ def _is_size_used(memory: ir.Value) -> bool:
     )
 
 
-def _call_intrinsic(name: str, result_type: ir.Type) -> ir.Value:
-    no_bundles = ir.DenseI32ArrayAttr.get([])
-    return build.value(
-        "llvm.call_intrinsic",
-        [],
-        result_type,
-        segments=[0, 0],
-        intrin=name,
-        op_bundle_sizes=no_bundles,
-    )
-
-
 def _read_special_register() -> ir.Value:
-    return _call_intrinsic("llvm.nvvm.read.ptx.sreg.dynamic_smem_size", build.int_type(32))
+    return llvm.intrinsic("llvm.nvvm.read.ptx.sreg.dynamic_smem_size", [], build.int_type(32))
 
 
 def _read_dispatch_packet() -> ir.Value:
@@ -87,7 +75,7 @@ def _read_dispatch_packet() -> ir.Value:
     pointer = ir.Type.parse("!llvm.ptr<4>")
     field = build.value(
         "llvm.getelementptr",
-        [_call_intrinsic("llvm.amdgcn.dispatch.ptr", pointer)],
+        [llvm.intrinsic("llvm.amdgcn.dispatch.ptr", [], pointer)],
         pointer,
         elem_type=build.int_type(8),
         rawConstantIndices=ir.DenseI32ArrayAttr.get([_GROUP_SEGMENT_SIZE_OFFSET]),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES
 from lowerdeck.ir import build
+from lowerdeck.ir.llvm import attributes_of
 from lowerdeck.passes.shared_memory.limit import over_limit
 from lowerdeck.targets import Target
 
@@ -31,8 +32,8 @@ def reserve(
     if known is None:
         size = build.arith("addi", given, missing)
     elif target is not None and known + missing > target.max_shared_bytes:
-        note = f"{planned} bytes are the kernel's buffers, and the rest is dynamic memory"
-        raise ir.error(launch, over_limit("this launch", known + missing, target), [(None, note)])
+        message = over_limit("this launch", known + missing, target)
+        raise ir.error(launch, f"{message}; {planned} of them are for the kernel's own buffers")
     else:
         size = build.constant(known + missing, build.int_type(32))
 
@@ -51,7 +52,6 @@ def _with_operand(
     """The bindings cannot add an operand, so this builds a new op and moves the body to it."""
     operands = list(launch.operands)
     operands.insert(position, operand)
-    attributes = {name: launch.attributes[name] for name in launch.attributes}
     result_types = [result.type for result in launch.results]
     rebuilt = build.op(
         launch.name,
@@ -59,7 +59,7 @@ def _with_operand(
         result_types,
         regions=len(launch.regions),
         segments=segments,
-        **attributes,
+        **attributes_of(launch),
     )
     for old, new in zip(launch.regions, rebuilt.regions, strict=True):
         for block in list(old.blocks):

@@ -24,9 +24,10 @@ def check_limit(kernel: ir.Operation, plan: SharedMemoryPlan, earlier: int, targ
     ]
     live_bytes = sum(placed.request.size for placed in live)
     buffers = "1 buffer" if len(live) == 1 else f"{len(live)} buffers"
-    notes.append((plan.ops[time].location, f"the peak is here: {live_bytes} bytes in {buffers}"))
-    if lost := plan.size - live_bytes:
-        notes.append((None, f"alignment and gaps between buffers take {lost} bytes more"))
+    gaps = f", and {plan.size - live_bytes} in gaps" if plan.size > live_bytes else ""
+    notes.append(
+        (plan.ops[time].location, f"the peak is here: {live_bytes} bytes in {buffers}{gaps}")
+    )
     subject = "this launch" if kernel.name == "gpu.launch" else f"kernel @{ir.symbol_name(kernel)}"
     raise ir.error(kernel, over_limit(subject, needed, target), notes)
 

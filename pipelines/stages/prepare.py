@@ -8,12 +8,14 @@ from lowerdeck.passes.inline_device_functions import InlineDeviceFunctions
 from lowerdeck.passes.lower_to_loops import LowerToLoops
 from lowerdeck.passes.outline_kernels import OutlineKernels
 from lowerdeck.passes.record_kernel_signatures import RecordKernelSignatures
+from lowerdeck.passes.sink_workgroup_buffers import SinkWorkgroupBuffers
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Pipeline
 
 
 def prepare(options: LoweringOptions) -> Pipeline:
     return Pipeline.of(
+        SinkWorkgroupBuffers(),
         OutlineKernels(),
         Pipeline.of(CastAddressSpaces()).nested("gpu.module"),
         InlineDeviceFunctions(),
