@@ -85,7 +85,9 @@ def wrap(value: Array, type_: Numeric) -> Array:
     if value.dtype == object or type_.bits > 64:
         return (value.astype(object) & ((1 << type_.bits) - 1)).astype(type_.dtype)
     value = value.astype(type_.dtype, copy=False)
-    return value if type_.fills_dtype else value & (1 << type_.bits) - 1
+    if not type_.fills_dtype:
+        value = value & (1 << type_.bits) - 1
+    return value
 
 
 def signed(value: Array, type_: Numeric) -> Array:

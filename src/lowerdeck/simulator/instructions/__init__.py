@@ -7,17 +7,24 @@ import re
 from lowerdeck import ir
 from lowerdeck.simulator.instructions import (  # noqa: F401
     aggregates,
+    async_copies,
     atomics,
     barriers,
+    buffers,
     c_library,
     floats,
     integers,
     loads,
     math_library,
+    matrix_cores,
+    mbarriers,
     pointers,
     printing,
     registers,
     shuffles,
+    small_floats,
+    tensor_cores,
+    warpgroups,
 )
 
 _ASSEMBLY_OPCODE = re.compile(r"(?:^|[;{:]\s)\s*(?:@\S+\s+)?(?!setp\b)([a-z][\w.:]*)", re.MULTILINE)
