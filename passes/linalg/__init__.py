@@ -1,0 +1,1 @@
+"""From linalg on buffers to kernels: loop nests, their fusion and their schedules."""

@@ -1,0 +1,144 @@
+"""Turns one nest into kernels and their launches."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial, reduce
+
+from lowerdeck import ir
+from lowerdeck.errors import UsageError
+from lowerdeck.ir import build
+from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.codegen.kernel import SCHEDULE, allocate, free
+from lowerdeck.passes.contraction.emit import emit_contraction
+from lowerdeck.passes.contraction.selection import choose_schedule
+from lowerdeck.passes.linalg import defaults, expr, layout, products
+from lowerdeck.passes.linalg.defaults import Plan
+from lowerdeck.passes.linalg.elementwise import emit_elementwise, emit_serial
+from lowerdeck.passes.linalg.expr import Loop, Reduce
+from lowerdeck.passes.linalg.nest import Nest, Store
+from lowerdeck.passes.linalg.reduction import emit_reduction
+from lowerdeck.passes.linalg.schedules import (
+    CONTRACTION,
+    Elementwise,
+    Overrides,
+    Reduction,
+    Serial,
+    Transpose,
+    Vectorized,
+)
+from lowerdeck.passes.linalg.site import Site
+from lowerdeck.passes.linalg.transpose import emit_transpose
+
+_UNSPLIT = "rows{split=1},columns{split=1}"
+
+
+def launch(nest: Nest, site: Site, overrides: Overrides) -> None:
+    """Builds at the current insertion point, which is in host code."""
+    empty = nest.loops if nest.ordered else nest.parallel
+    if not nest.values or any(loop.size == 0 for loop in empty):
+        return
+    if not nest.ordered:
+        nest = layout.collapse_loops(nest)
+    requests = {op: _request(op) for op in nest.requests}
+    overrides = reduce(Overrides.then, requests.values(), overrides)
+    try:
+        kind = _launch_product(nest, site, overrides) or _launch_other(nest, site, overrides)
+    except UsageError as failure:
+        if not requests:
+            raise
+        raise ir.error(nest.requests[-1], str(failure)) from None
+    for op, request in requests.items():
+        if kind not in request.options:
+            asked = ir.attribute(op, SCHEDULE)
+            ir.warning(op, f"the schedule {asked!r} is unused: this op's kernel takes {kind!r}")
+
+
+def _request(op: ir.Operation) -> Overrides:
+    text = ir.attribute(op, SCHEDULE)
+    if not isinstance(text, str):
+        raise ir.error(op, f'{SCHEDULE} is a string, such as "rows{{lanes=128}}"')
+    try:
+        return Overrides.parse(text)
+    except UsageError as failure:
+        raise ir.error(op, str(failure)) from None
+
+
+def _launch_product(nest: Nest, site: Site, overrides: Overrides) -> str | None:
+    """Returns the kind of schedule, if `nest` is a matrix product that it takes."""
+    product = products.match_product(nest)
+    if product is None or any(loop.size == 0 for loop in nest.reduced):
+        return None
+    problem = products.describe(nest, product, f"{site.function}_{CONTRACTION}")
+    schedule = choose_schedule(problem, site.target, overrides.of(CONTRACTION))
+    if schedule is None:
+        return None
+    emit_contraction(problem, schedule, site.target, site.module)
+    return CONTRACTION
+
+
+def _launch_other(nest: Nest, site: Site, overrides: Overrides) -> str:
+    variants = _variants(nest, site, overrides)
+    schedule = variants[0][0].schedule
+    if not isinstance(schedule, Reduction) or schedule.split == 1:
+        for plan, variant_site in variants:
+            _emit(plan, variant_site, None)
+        return schedule.name
+
+    share = Loop(ir.IndexType.get(), (), defaults.share_count(nest, schedule, site.target))
+    first, second = _split(variants[0][0].nest, share)
+    for plan, variant_site in variants:
+        _emit(replace(plan, nest=first), variant_site, share)
+    _launch_other(second, site, Overrides.parse(_UNSPLIT))
+    for part in first.targets[: len(nest.reductions)]:
+        free(part.buffer)
+    return schedule.name
+
+
+def _variants(nest: Nest, site: Site, overrides: Overrides) -> list[tuple[Plan, Site]]:
+    """Where a dynamic size may not be a whole number of vectors, a scalar kernel stands by."""
+    plan = defaults.choose(nest, site.target, overrides)
+    schedule = plan.schedule
+    dynamic = [loop.size for loop in plan.vector_loops if loop.size.static is None]
+    if not isinstance(schedule, Vectorized) or schedule.vector == 1 or not dynamic:
+        return [(plan, site)]
+    remainders = ((size % schedule.vector).value for size in dynamic)
+    remainder = Index(reduce(partial(build.arith, "ori"), remainders))
+    narrow = overrides.then(Overrides({schedule.name: {"vector": "1"}}))
+    return [
+        (plan, replace(site, enabled=remainder.equals(0))),
+        (
+            defaults.choose(nest, site.target, narrow),
+            replace(site, enabled=Index(0).below(remainder)),
+        ),
+    ]
+
+
+def _split(nest: Nest, share: Loop) -> tuple[Nest, Nest]:
+    """A nest that stores each block's part of every total, and one that finishes from those."""
+    loops = (share, *nest.parallel)
+    parts = {
+        total: expr.element(allocate([loop.size for loop in loops], total.type), loops)
+        for total in nest.reductions
+    }
+    per_step = [store for store in nest.stores if nest.spans_reduced(store.target)]
+    per_result = tuple(store for store in nest.stores if store not in per_step)
+    first = replace(
+        nest, stores=(*(Store(part, total) for total, part in parts.items()), *per_step)
+    )
+    totals = {old: Reduce(old.type, (part, share), old.combiner) for old, part in parts.items()}
+    second = replace(nest, reduced=(share,), stores=per_result)
+    return first, second.rewritten(expr.substitution(totals))
+
+
+def _emit(plan: Plan, site: Site, share: Loop | None) -> None:
+    nest, schedule = plan.nest, plan.schedule
+    if isinstance(schedule, Elementwise):
+        emit_elementwise(nest, schedule, site)
+    elif isinstance(schedule, Transpose):
+        read, write = plan.vector_loops
+        emit_transpose(nest, schedule, read, write, site)
+    elif isinstance(schedule, Reduction):
+        emit_reduction(nest, schedule, site, share)
+    elif isinstance(schedule, Serial):
+        emit_serial(nest, schedule, site)

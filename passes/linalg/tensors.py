@@ -1,0 +1,82 @@
+"""Prepares linalg on tensors for bufferisation, with MLIR's own rewrites."""
+
+from __future__ import annotations
+
+from lowerdeck import ir
+from lowerdeck.ir import build
+from lowerdeck.passes.linalg.generic import indexing_maps, input_count, reduces
+from lowerdeck.passes.linalg.host_code import host_ops, keeping_schedules
+
+_GENERALIZE = (
+    "convert-elementwise-to-linalg,canonicalize,linalg-generalize-named-ops,"
+    "linalg-fold-unit-extent-dims,resolve-shaped-type-result-dims,canonicalize"
+)
+_FUSE = "linalg-fuse-elementwise-ops,resolve-shaped-type-result-dims,canonicalize"
+_PIN = "bufferization.dealloc_tensor"
+"""Has no meaning once buffers are freed by ownership, so it can serve as a use that stays."""
+
+
+def fuse_on_tensors(function: ir.Operation) -> None:
+    """Makes each linalg op a generic one, and fuses elementwise ops through reshapes."""
+    _erase_pins(function)
+    with keeping_schedules(function):
+        ir.run_native(function, _GENERALIZE)
+        generics = [op for op in host_ops(function) if op.name == "linalg.generic"]
+        for generic in generics:
+            _pin_reused_inputs(generic)
+        _unshare_destinations(function)
+        ir.run_native(function, _FUSE)
+        _erase_pins(function)
+
+
+def _pin_reused_inputs(generic: ir.Operation) -> None:
+    """MLIR fuses any producer that has one use, even into a product that would repeat its work.
+
+    A second use keeps it out.
+    """
+    if not any(reduces(generic)):
+        return
+    inputs = list(generic.operands)[: input_count(generic)]
+    for operand, map_ in zip(inputs, indexing_maps(generic), strict=False):
+        producer = ir.defining_op(operand)
+        if producer is None or producer.name != "linalg.generic" or map_.is_permutation:
+            continue
+        moves_or_widens = ("arith.extf", "arith.extsi", "linalg.yield")
+        if any(op.name not in moves_or_widens for op in ir.ops_in(ir.body(producer))):
+            with build.before(generic):
+                build.op(_PIN, [operand])
+
+
+def _erase_pins(function: ir.Operation) -> None:
+    for pin in ir.find(function, _PIN):
+        pin.erase()
+
+
+def _unshare_destinations(function: ir.Operation) -> None:
+    """Gives each op an empty or filled destination of its own, right before it.
+
+    Ops that share one would share a buffer or copy it, and either keeps them from fusing.
+    """
+    for op in host_ops(function):
+        if op.name.startswith("linalg."):
+            for number, operand in enumerate(op.operands):
+                if _is_blank(operand):
+                    op.operands[number] = _clone_blank(operand, op)
+
+
+def _is_blank(value: ir.Value) -> bool:
+    source = ir.defining_op(value)
+    if source is None or source.name != "linalg.generic" or len(source.results) != 1:
+        return source is not None and source.name == "tensor.empty"
+    *inputs, destination = source.operands
+    is_fill = len(ir.ops_in(ir.body(source))) == 1
+    scalars_only = not any(isinstance(operand.type, ir.ShapedType) for operand in inputs)
+    return is_fill and scalars_only and _is_blank(destination)
+
+
+def _clone_blank(value: ir.Value, user: ir.Operation) -> ir.Value:
+    clone = value.owner.operation.clone(ir.InsertionPoint(user)).operation
+    if clone.name == "linalg.generic":
+        last = len(clone.operands) - 1
+        clone.operands[last] = _clone_blank(clone.operands[last], clone)
+    return clone.result
