@@ -12,7 +12,7 @@ config.excludes = ["python", "cases", "Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 repository = os.path.dirname(config.test_source_root)
 config.test_exec_root = os.path.join(repository, "build", "lit")
-lit_config.maxIndividualTestTime = 120
+config.maxIndividualTestTime = 120
 
 config.environment["PATH"] = os.pathsep.join([os.environ["PATH"], sysconfig.get_path("scripts")])
 config.environment["LOWERDECK_CACHE"] = "off"

@@ -64,6 +64,13 @@ class Target:
     max_block: tuple[int, int, int]
     max_grid: tuple[int, int, int]
     features: frozenset[Feature]
+    shared_granule: int
+    """Workgroup memory is given to a block in multiples of this."""
+    max_private_bytes: int
+    reserved_shared_bytes: int = 0
+    """Workgroup memory that the driver takes in each block."""
+    register_granule: int = 8
+    """Registers are given to a thread in multiples of this."""
     llvm_features: str = ""
     max_threads_per_block: int = 1024
     max_access_bytes: int = 16
@@ -119,6 +126,9 @@ def _nvidia(
         max_block=(1024, 1024, 64),
         max_grid=(2**31 - 1, 65535, 65535),
         features=features,
+        shared_granule=128 if reserved else 256,
+        max_private_bytes=512 * KIB,
+        reserved_shared_bytes=reserved,
         llvm_features=f"+ptx{ptx}",
     )
 
@@ -139,6 +149,8 @@ def _cdna(chip: str, features: set[Feature], *, shared_kib: int, units: int, ban
         max_block=(1024, 1024, 1024),
         max_grid=(2**31 - 1, 2**31 - 1, 2**31 - 1),
         features=frozenset(features),
+        shared_granule=1280 if shared_kib > 64 else 512,
+        max_private_bytes=128 * KIB - 16,
         shared_banks=banks,
     )
 
@@ -151,6 +163,7 @@ def _rdna(chip: str, features: set[Feature], *, units: int) -> Target:
         shared_bytes_per_unit=128 * KIB,
         registers_per_unit=4 * 1536 * 32,
         max_registers=256,
+        register_granule=24,
         llvm_features="-fma-mix-insts",  # They would round an fma and a truncation only once.
     )
 
