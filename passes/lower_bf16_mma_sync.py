@@ -3,9 +3,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lowerdeck import ir
-from lowerdeck.ir import build
+from lowerdeck.ir import build, llvm
 from lowerdeck.passes.base import PatternPass
-from lowerdeck.passes.hopper.wgmma import member
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def _lower(op: ir.Operation, rewriter: ir.Rewriter) -> bool:
         multiplicandAPtxType=ir.Attribute.parse("#nvvm.mma_type<bf16>"),
         multiplicandBPtxType=ir.Attribute.parse("#nvvm.mma_type<bf16>"),
     ).result
-    scalars = [member(result, number, f32) for number in range(len(groups[2]))]
+    scalars = [llvm.field(result, [number], f32) for number in range(len(groups[2]))]
     rewriter.replace_op(op, [build.value("vector.from_elements", scalars, sums.type)])
     return True
 

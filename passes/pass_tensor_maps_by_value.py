@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import BARE_POINTERS, SIGNATURE
+from lowerdeck.ir import llvm
 from lowerdeck.passes.base import Pass
 from lowerdeck.passes.hopper.nvgpu_rules import type_kind
 from lowerdeck.runtime import tensor_map
@@ -33,10 +34,7 @@ def _tensor_map_positions(kernel: ir.Operation) -> list[int]:
         type_ = parameter["type"].value
         if type_kind(type_) == "tensormap.descriptor":
             positions.append(position)
-        if isinstance(type_, ir.MemRefType) and BARE_POINTERS not in kernel.attributes:
-            position += 3 + 2 * type_.rank
-        else:
-            position += 2 if isinstance(type_, ir.UnrankedMemRefType) else 1
+        position += 1 if BARE_POINTERS in kernel.attributes else llvm.field_count(type_)
     return positions
 
 

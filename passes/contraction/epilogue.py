@@ -25,6 +25,7 @@ from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.contraction.copies.base import CopyEngine
 from lowerdeck.passes.contraction.instructions.base import Instruction, Piece
+from lowerdeck.passes.contraction.loops import rolled_for
 from lowerdeck.passes.contraction.problem import Contraction
 from lowerdeck.passes.contraction.tiling import Point, Tiling, Work, subscripts
 
@@ -110,7 +111,7 @@ class TileWriter:
                 build.if_(self._is_wide, wide, narrow)
             self._engine.synchronize_subgroup()
 
-        build.for_(0, count, 1, pass_on)
+        rolled_for(0, count, 1, pass_on)
 
     def _take(self, work: Work, top: Index, left: Index, width: int, batch: int) -> None:
         """Finishes the slab whose corner is at `top` and `left`, `width` columns to a lane."""
@@ -124,7 +125,7 @@ class TileWriter:
             for inside, store in stores:
                 store() if inside is True else build.if_(inside, store)
 
-        build.for_(0, turns, batch, take_batch)
+        rolled_for(0, turns, batch, take_batch)
 
     def _compute(
         self, work: Work, top: Index, left: Index, width: int, turn: Index

@@ -171,7 +171,8 @@ def _estimates(
     step = max(arithmetic, _stage_bytes(engine) / _CACHE_BYTES_PER_CYCLE) * engine.slowdown
     tile = m * n / _RESULTS_PER_CYCLE + _TILE_CYCLES
 
-    for parts in (schedule.splits, *(parts for parts in splits if parts <= steps)):
+    worthwhile = [parts for parts in splits if parts <= steps and tiles < units]
+    for parts in (schedule.splits, *worthwhile):
         cycles = ceil(tiles * parts / units) * (ceil(steps / parts) * step + tile)
         if parts > 1:
             partial_sums = parts * tiles * m * n * element_bytes(product.problem.accumulator)

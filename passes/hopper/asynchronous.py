@@ -67,6 +67,19 @@ def wait(barrier: Index, parity: ir.Value, nanoseconds: IndexLike | None = None)
     build.fill_region(loop.regions[1], [], lambda: None)
 
 
+def by_warp(thread: Index) -> Index:
+    """`thread` again, in a form whose warp ptxas knows to be the same in all lanes.
+
+    What follows from the warp alone, such as a wgmma descriptor, then stays in uniform registers.
+    """
+    i32 = build.int_type(32)
+    operands = [word(thread // 32), build.constant(0, i32), build.constant(32, i32)]
+    mode = ir.Attribute.parse("#gpu<shuffle_mode idx>")
+    shuffle = build.op("gpu.shuffle", operands, [i32, build.int_type(1)], mode=mode)
+    warp = Index(build.cast("index_castui", shuffle.results[0], build.index_type()))
+    return warp % 32 * 32 + thread % 32  # A block has at most 32 warps.
+
+
 def synchronize_warp() -> None:
     build.op("nvvm.bar.warp.sync", [build.constant(-1, build.int_type(32))])
 

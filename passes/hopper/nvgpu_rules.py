@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.analysis.memory_spaces import workgroup_space
-from lowerdeck.ir import build
+from lowerdeck.ir import build, llvm
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.hopper import asynchronous, wgmma
 from lowerdeck.passes.hopper.asynchronous import word
@@ -263,4 +263,4 @@ def _result_shape(site: Site, accumulator: ir.Type) -> tuple[int, int]:
 
 def _parts(sums: ir.Value, rows: int, columns: int) -> list[ir.Value]:
     type_ = wgmma.sums_type(columns)
-    return [wgmma.member(sums, number, type_) for number in range(rows // wgmma.ROWS)]
+    return [llvm.field(sums, [number], type_) for number in range(rows // wgmma.ROWS)]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lowerdeck import ir
-from lowerdeck.ir import build
+from lowerdeck.ir import build, llvm
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.hopper.asynchronous import word
 
@@ -83,11 +83,6 @@ def zeros(type_: ir.Type) -> ir.Value:
     return build.value("llvm.mlir.zero", [], type_)
 
 
-def member(aggregate: ir.Value, position: int, type_: ir.Type) -> ir.Value:
-    where = ir.DenseI64ArrayAttr.get([position])
-    return build.value("llvm.extractvalue", [aggregate], type_, position=where)
-
-
 def multiply(lhs: Matrix, rhs: Matrix, sums: Sequence[ir.Value]) -> list[ir.Value]:
     """Starts adding `lhs` times `rhs` to `sums`, which has an entry for every `ROWS` rows.
 
@@ -131,13 +126,13 @@ def finish(sums: ir.Value, columns: int) -> list[ir.Value]:
     # statement that claims to rewrite them keeps every use behind it.
     settled = build.value(
         "llvm.inline_asm",
-        [member(sums, number, f32) for number in range(count)],
+        [llvm.field(sums, [number], f32) for number in range(count)],
         sums.type,
         asm_string="",
         constraints=",".join(["=f"] * count + [str(number) for number in range(count)]),
         has_side_effects=ir.UnitAttr.get(),
     )
-    return [member(settled, number, f32) for number in range(count)]
+    return [llvm.field(settled, [number], f32) for number in range(count)]
 
 
 def first_result(lane: Index) -> tuple[Index, Index]:

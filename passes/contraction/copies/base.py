@@ -46,8 +46,6 @@ class CopyEngine(ABC):
     needs: ClassVar[Feature | None]
     most_stages: ClassVar[int]
     """More gain nothing."""
-    slowdown: ClassVar[float]
-    """How much longer a step takes than if copies cost nothing. It only ranks schedules."""
 
     @classmethod
     def is_on(cls, target: Target) -> bool:
@@ -60,6 +58,11 @@ class CopyEngine(ABC):
     @abstractmethod
     def obstacle(self) -> str | None:
         """Why the engine cannot follow the schedule."""
+
+    @property
+    def slowdown(self) -> float:
+        """How much longer a step takes than if copies cost nothing. It only ranks schedules."""
+        return 1.0
 
     @property
     def threads(self) -> int:

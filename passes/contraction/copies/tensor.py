@@ -16,6 +16,7 @@ from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed, Finish, next_stage
 from lowerdeck.passes.contraction.instructions.base import Sums
+from lowerdeck.passes.contraction.loops import rolled_for
 from lowerdeck.passes.contraction.problem import Operand
 from lowerdeck.passes.contraction.product import Side
 from lowerdeck.passes.contraction.tiles import SwizzledLayout, TileLayout
@@ -50,7 +51,6 @@ class TensorCopies(CopyEngine):
     name = "tma"
     needs = "tma"
     most_stages = 8
-    slowdown = 1.0
 
     @property
     def fewest_stages(self) -> int:
@@ -97,7 +97,7 @@ class TensorCopies(CopyEngine):
         asynchronous.synchronize_warp()
 
     def run(self, kernel: Kernel, tiling: Tiling, feeds: Sequence[Feed], finish: Finish) -> None:
-        schedule, thread = self.instruction.schedule, kernel.thread_id()
+        schedule, thread = self.instruction.schedule, asynchronous.by_warp(kernel.thread_id())
         memory = kernel.shared([2 * schedule.stages], build.int_type(64))
         barriers = _Barriers(address_of(memory), schedule.stages)
 
@@ -153,7 +153,7 @@ class TensorCopies(CopyEngine):
                     asynchronous.load_box(start + along * rows * size, descriptor, corner, full)
             return barriers.after(stage, parity)
 
-        return build.for_(work.first_step.raw, work.end_step.raw, 1, fill, at)
+        return rolled_for(work.first_step.raw, work.end_step.raw, 1, fill, at)
 
     def _consume(
         self,
@@ -187,7 +187,7 @@ class TensorCopies(CopyEngine):
             return [*barriers.after(stage, parity), stage, *added]
 
         start = [*at, build.constant(barriers.stages), *instruction.zeros()]
-        stage, parity, last, *sums = build.for_(
+        stage, parity, last, *sums = rolled_for(
             work.first_step.raw, work.end_step.raw, 1, drain, start
         )
         results = instruction.results(sums)

@@ -13,6 +13,7 @@ from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed, Finish, next_stage
 from lowerdeck.passes.contraction.instructions.base import Sums
+from lowerdeck.passes.contraction.loops import rolled_for
 from lowerdeck.passes.contraction.tiling import Tiling, Work, subscripts
 
 
@@ -85,9 +86,9 @@ class _ThreadCopies(CopyEngine):
             return [*(next_stage(number, stages)[0] for number in (stage, vacant)), *added]
 
         has_steps = work.first_step.below(work.end_step)
-        build.if_(has_steps, lambda: build.for_(0, self.ahead, 1, prime))
+        build.if_(has_steps, lambda: rolled_for(0, self.ahead, 1, prime))
         start = [build.constant(0), build.constant(self.ahead), *instruction.zeros()]
-        _, _, *sums = build.for_(work.first_step.raw, work.end_step.raw, 1, advance, start)
+        _, _, *sums = rolled_for(work.first_step.raw, work.end_step.raw, 1, advance, start)
         self._wait(0)
         finish(work, instruction.results(sums))
 
@@ -122,7 +123,10 @@ class AsyncCopies(_ThreadCopies):
     name = "async"
     needs = "async_copy"
     most_stages = 4
-    slowdown = 1.3
+
+    @property
+    def slowdown(self) -> float:
+        return 1.3 if self.ahead > 1 else 1.5
 
     def _start(self, chunks: Chunks, step: Index, end: Index) -> Callable[[], None]:
         length = self.instruction.product.chunk
@@ -153,7 +157,10 @@ class RegisterCopies(_ThreadCopies):
     name = "registers"
     needs = None
     most_stages = 2
-    slowdown = 1.6
+
+    @property
+    def slowdown(self) -> float:
+        return 1.6
 
     def _start(self, chunks: Chunks, step: Index, end: Index) -> Callable[[], None]:
         # Past the end it copies the last step again: a branch would make the loads wait.
