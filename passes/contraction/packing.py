@@ -1,7 +1,7 @@
 """Gives the kernel operands that it can copy in aligned chunks, whatever the caller passes.
 
 An operand that does not qualify is first copied to one that does. Where only its address or its
-run-time sizes can tell, the host decides: for an operand that qualifies, the copy has no elements.
+run-time sizes can tell, the host function decides on each call.
 """
 
 from __future__ import annotations
@@ -34,24 +34,25 @@ def in_chunks(
     source = operand.memref
     moved = operand.own_dimension(along)
     assert moved is not None
+    order = sorted(range(source.type.rank), key=lambda number: number == moved)
+    indices = tuple(operand.indices[number] for number in order)
     qualifies = moved == source.type.rank - 1 and _qualifies(source, chunk)
     if qualifies is True:
         yield operand
-        return
-
-    sizes = Layout.of(source).sizes
-    chunks = [size.ceildiv(chunk) if n == moved else size for n, size in enumerate(sizes)]
-    order = sorted(range(len(sizes)), key=lambda number: number == moved)
-    counts = list(chunks)
-    if qualifies is not False:
-        counts[0] = Index(build.select(qualifies, 0, counts[0].raw))
-    shape = [counts[number] * (chunk if number == moved else 1) for number in order]
-    packed = allocate(shape, source.type.element_type)
-    _copy(module, name, source, packed, chunks, product(counts), moved, chunk)
-
-    chosen = packed if qualifies is False else _either(qualifies, source, packed)
-    yield Operand(chosen, tuple(operand.indices[number] for number in order))
-    free(packed)
+    elif qualifies is False:
+        packed = _pack(module, name, source, moved, chunk)
+        yield Operand(packed, indices)
+        free(packed)
+    else:
+        type_ = _type_of_both(source.type)
+        [chosen] = build.if_(
+            qualifies,
+            lambda: [_cast(source, type_)],
+            lambda: [_cast(_pack(module, name, source, moved, chunk), type_)],
+            [type_],
+        )
+        yield Operand(chosen, indices)
+        build.if_(qualifies, lambda: None, lambda: free(chosen))
 
 
 def _qualifies(memref: ir.Value, chunk: int) -> Condition:
@@ -66,27 +67,26 @@ def _qualifies(memref: ir.Value, chunk: int) -> Condition:
     return all_of(conditions)
 
 
-def _either(use_source: ir.Value, source: ir.Value, packed: ir.Value) -> ir.Value:
-    type_ = packed.type
-    if not has_identity_layout(source.type):
-        unknown = ir.ShapedType.get_dynamic_stride_or_offset()
-        layout = ir.StridedLayoutAttr.get(unknown, [unknown] * (type_.rank - 1) + [1])
-        type_ = ir.MemRefType.get(type_.shape, type_.element_type, layout)
-    choices = [build.value("memref.cast", [memref], type_) for memref in (source, packed)]
-    return build.select(use_source, *choices)
+def _type_of_both(source: ir.MemRefType) -> ir.MemRefType:
+    """A type that an operand and its copy can be cast to."""
+    if has_identity_layout(source):
+        return source
+    unknown = ir.ShapedType.get_dynamic_stride_or_offset()
+    layout = ir.StridedLayoutAttr.get(unknown, [unknown] * (source.rank - 1) + [1])
+    return ir.MemRefType.get(source.shape, source.element_type, layout)
 
 
-def _copy(
-    module: DeviceModule,
-    name: str,
-    source: ir.Value,
-    packed: ir.Value,
-    chunks: list[Index],
-    count: Index,
-    moved: int,
-    chunk: int,
-) -> None:
+def _cast(memref: ir.Value, type_: ir.MemRefType) -> ir.Value:
+    return memref if memref.type == type_ else build.value("memref.cast", [memref], type_)
+
+
+def _pack(module: DeviceModule, name: str, source: ir.Value, moved: int, chunk: int) -> ir.Value:
     """A thread gathers one chunk. Threads follow the source's order, so that reads coalesce."""
+    chunks = Layout.of(source).sizes
+    chunks[moved] = chunks[moved].ceildiv(chunk)
+    shape = [*chunks[:moved], *chunks[moved + 1 :], chunks[moved] * chunk]
+    packed = allocate(shape, source.type.element_type)
+    count = product(chunks)
     grid = [count.ceildiv(_THREADS)]
     schedule = f"one thread for each {chunk} elements"
     with module.kernel(name, grid=grid, block=[_THREADS], schedule=schedule) as kernel:
@@ -105,3 +105,4 @@ def _copy(
             store_aligned(build.from_elements(elements), kernel.use(packed), target)
 
         build.if_(number.below(kernel.index(count)), gather)
+    return packed
