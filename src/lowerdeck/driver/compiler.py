@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lowerdeck import ir
+from lowerdeck.analysis.host_functions import extract_host_functions
 from lowerdeck.analysis.kernel_spec import read_kernel_specs
 from lowerdeck.driver.lowered_code import LoweredCode
 from lowerdeck.errors import CompileError
@@ -63,4 +64,5 @@ def compile(
 def program_from(lowered: ir.Operation, target: Target) -> Program:
     """The program of a module that has been through a lowering pipeline."""
     with lowered.context, lowered.location:
-        return Program(target, LoweredCode(lowered, target), read_kernel_specs(lowered))
+        specs, functions = read_kernel_specs(lowered), extract_host_functions(lowered)
+        return Program(target, LoweredCode(lowered, target), specs, functions)

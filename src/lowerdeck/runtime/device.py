@@ -10,15 +10,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from lowerdeck.errors import DeviceError, Diagnostic
+from lowerdeck.runtime.spec import Dim3 as Dim3
+
 if TYPE_CHECKING:
     from lowerdeck.runtime.code import Code
+    from lowerdeck.runtime.tensor_map import TensorMap
     from lowerdeck.targets import Target
 
 ALLOCATION_ALIGNMENT = 256
 
-Dim3 = tuple[int, int, int]
 Stream = int
 """A driver's stream handle; 0 is the default stream. A synchronous device ignores it."""
+
+
+class LocatedError(DeviceError):
+    """A failure at run time that has a place in the source."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        self.diagnostic = diagnostic
+        super().__init__(diagnostic)
 
 
 class LaunchShape(NamedTuple):
@@ -43,6 +54,9 @@ class Launch(NamedTuple):
 
 class Device(ABC):
     """Memory and kernel launches. Failures raise `DeviceError`."""
+
+    ordinal: int | None = None
+    """Which CUDA GPU this is, if it is one."""
 
     @abstractmethod
     def prepare(self, launch: Launch) -> Callable[[Stream], None]:
@@ -80,3 +94,14 @@ class Device(ABC):
     @abstractmethod
     def synchronize(self, stream: Stream = 0) -> None:
         """Wait for the work queued on `stream`."""
+
+    def encode_tensor_map(self, tensor_map: TensorMap) -> bytes:
+        """The value of a tensor map parameter."""
+        return tensor_map.pack()
+
+    def order(self, earlier: Stream, later: Stream) -> None:
+        """Make what is queued on `later` from now on wait for what is on `earlier`."""
+        self.synchronize(earlier)
+
+    def report_leak(self, leak: Diagnostic) -> None:  # noqa: B027
+        """Hear of memory that a host function neither freed nor returned. It is freed anyway."""

@@ -79,7 +79,7 @@ class Entry:
         x, y, z = (-(-size // part) for size, part in zip(grid, self.grid_divisor, strict=True))
         wide, high, deep = self.packing
         # Where over an eighth of a narrow grid would idle, rows are packed instead.
-        while wide > 1 and y > high and -x % wide * 8 > x:
+        while self.packing[1] == 1 and wide > 1 and y > high and -x % wide * 8 > x:
             wide, high = wide // 2, high * 2
         rest = [size // part for size, part in zip(block, self.block_divisor, strict=True)]
         return (

@@ -1,0 +1,73 @@
+"""The operands of host ops and the contents of host globals, in the forms that a runner wants."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from lowerdeck import ir
+from lowerdeck.runtime.elements import Element, find_element
+from lowerdeck.runtime.host.plan import Global
+
+_LITERAL = re.compile(r"0x[0-9A-F]+|true|false|[-+0-9.eE]+")
+
+
+def without_tokens(values: Iterable[ir.Value]) -> list[ir.Value]:
+    token = ir.Type.parse("!gpu.async.token")
+    return [value for value in values if value.type != token]
+
+
+def mixed_operands(dynamic: Iterator[ir.Value], static: Sequence[int]) -> list[ir.Value | int]:
+    """`static`, with the next of `dynamic` in each place that it leaves open."""
+    unknown = ir.ShapedType.get_dynamic_size()
+    return [next(dynamic) if number == unknown else number for number in static]
+
+
+def launch_symbol(launch: ir.Operation) -> str:
+    """`module::kernel`."""
+    return "::".join(ir.SymbolRefAttr(launch.attributes["kernel"]).value)
+
+
+def launch_operands(launch: ir.Operation) -> list[ir.Value | int]:
+    """The grid, block, cluster and workgroup bytes, with 0 where absent; then the arguments."""
+    operands = iter(launch.operands)
+    _dependencies, *shape, arguments, _stream = (
+        [next(operands) for _ in range(count)]
+        for count in ir.attribute(launch, "operandSegmentSizes")
+    )
+    return [*(group[0] if group else 0 for group in shape), *arguments]
+
+
+def read_global(op: ir.Operation) -> Global | None:
+    """None unless the `memref.global` is defined here, by numbers."""
+    type_ = ir.attribute(op, "type")
+    element, value = find_element(str(type_.element_type)), ir.attribute(op, "initial_value")
+    if element is None or element.kind not in ("integer", "float"):
+        return None
+    if isinstance(value, ir.UnitAttr):
+        content = bytes(element.size)
+    elif isinstance(value, ir.DenseElementsAttr):
+        content = _content(value, element)
+    else:
+        return None
+    if len(content) not in (element.size, element.size * math.prod(type_.shape)):
+        return None
+    constant = "constant" in op.attributes
+    return Global(ir.symbol_name(op), element.name, tuple(type_.shape), constant, content)
+
+
+def _content(dense: ir.Attribute, element: Element) -> bytes:
+    """From the printed form, since the bindings have no buffer for bf16 and the like."""
+    text = str(dense).removeprefix("dense<").partition(">")[0]
+    if text.startswith('"0x'):
+        return bytes.fromhex(text[3:-1])
+    return b"".join(_encode(literal, element) for literal in _LITERAL.findall(text))
+
+
+def _encode(literal: str, element: Element) -> bytes:
+    if literal.startswith("0x"):
+        return int(literal, 16).to_bytes(element.size, "little")
+    if literal in ("true", "false"):
+        return element.encode(literal == "true")
+    return element.encode(int(literal) if element.kind == "integer" else float(literal))

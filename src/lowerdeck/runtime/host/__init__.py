@@ -1,0 +1,1 @@
+"""Host functions as plain data, and running them without MLIR."""

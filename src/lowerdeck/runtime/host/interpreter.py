@@ -1,0 +1,206 @@
+"""Runs host plans. Every buffer lives on the device, whichever op allocated it."""
+
+from __future__ import annotations
+
+import math
+import operator
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from lowerdeck.errors import Diagnostic, LaunchError
+from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, LocatedError
+from lowerdeck.runtime.elements import get_element
+from lowerdeck.runtime.host import arithmetic, views
+from lowerdeck.runtime.host.call import Launcher
+from lowerdeck.runtime.host.heap import Buffer, Heap
+from lowerdeck.runtime.host.plan import Block, Global, HostFunction, Step
+from lowerdeck.runtime.kernel import Kernel
+from lowerdeck.runtime.staging import assign, download
+from lowerdeck.runtime.view import View, row_major_strides
+
+_PURE = arithmetic.RULES | views.RULES
+
+
+class Interpreter:
+    """A program's host functions, and its globals on each device where they have been used."""
+
+    def __init__(self, functions: Mapping[str, HostFunction], kernels: Iterable[Kernel]) -> None:
+        self.functions = functions
+        self.launcher = Launcher(kernels)
+        self._globals = weakref.WeakKeyDictionary[Device, dict[str, View]]()
+
+    def execute(self, function: HostFunction, arguments: Sequence[Any], heap: Heap) -> list[Any]:
+        assert function.body
+        return _Frame(self, function, heap).run(function.body, arguments)
+
+    def global_view(self, variable: Global, device: Device) -> View:
+        known = self._globals.setdefault(device, {})
+        if variable.name not in known:
+            shape, size = variable.shape, get_element(variable.element).size
+            address = device.allocate(math.prod(shape) * size, f"global {variable.name!r}")
+            if device.ordinal is not None:  # A simulator's memory goes with the simulator.
+                weakref.finalize(self, _free_when_idle, device, address).atexit = False
+            if len(variable.content) == size:
+                device.fill(address, variable.content, math.prod(shape))
+            else:
+                device.write(address, memoryview(variable.content))
+            device.synchronize()
+            strides = row_major_strides(shape)
+            view = View(address, variable.element, shape, strides, not variable.constant)
+            known[variable.name] = view
+        return known[variable.name]
+
+
+def _free_when_idle(device: Any, address: int) -> None:
+    device.synchronize_all()
+    device.free(address)
+
+
+class _Frame:
+    """One call of one function."""
+
+    def __init__(self, interpreter: Interpreter, function: HostFunction, heap: Heap) -> None:
+        self._interpreter = interpreter
+        self._function = function
+        self._heap = heap
+        self._device, self._stream = heap.device, heap.stream
+        self._registers: list[Any] = list(function.registers)
+
+    def run(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
+        registers = self._registers
+        self._set(block.arguments, arguments)
+        for step in block.steps:
+            operands = [registers[index] for index in step.operands]
+            try:
+                rule = _PURE.get(step.op)
+                value = rule(step, *operands) if rule else _ACTIONS[step.op](self, step, *operands)
+            except ZeroDivisionError:
+                raise _failure(step, "division by zero") from None
+            except IndexError:
+                raise _failure(step, "the memref has no such dimension") from None
+            if len(step.results) == 1 and type(value) is not list:
+                registers[step.results[0]] = value
+            elif step.results:
+                self._set(step.results, value)
+        return [registers[index] for index in block.results]
+
+    def _set(self, indices: Sequence[int], values: Sequence[Any]) -> None:
+        for index, value in zip(indices, values, strict=True):
+            self._registers[index] = value
+
+    def _if(self, step: Step, condition: bool) -> list[Any]:
+        return self.run(step.blocks[0 if condition else 1])
+
+    def _for(self, step: Step, start: int, stop: int, stride: int, *initial: Any) -> list[Any]:
+        if stride <= 0:
+            raise _failure(step, f"a loop's step must be positive, not {stride}")
+        carried = list(initial)
+        for counter in range(start, stop, stride):
+            carried = self.run(step.blocks[0], [counter, *carried])
+        return carried
+
+    def _while(self, step: Step, *initial: Any) -> list[Any]:
+        before, after = step.blocks
+        goes_on, *carried = self.run(before, initial)
+        while goes_on:
+            goes_on, *carried = self.run(before, self.run(after, carried))
+        return carried
+
+    def _call(self, step: Step, *arguments: Any) -> list[Any]:
+        callee = self._interpreter.functions[step.text]
+        return self._interpreter.execute(callee, arguments, self._heap)
+
+    def _assert(self, step: Step, condition: bool) -> None:
+        if not condition:
+            raise _failure(step, f"assertion: {step.text}")
+
+    def _allocate(self, step: Step, *shape: int) -> Buffer:
+        if min(shape, default=0) < 0:
+            raise _failure(step, f"cannot allocate a memref of shape {shape}")
+        (alignment,) = step.numbers
+        size = math.prod(shape) * get_element(step.element).size
+        size += alignment if size and alignment > ALLOCATION_ALIGNMENT else 0
+        allocation = self._heap.allocate(size, step.location, step.op == "memref.alloca")
+        address = allocation.address + -allocation.address % alignment
+        return Buffer(View(address, step.element, shape, row_major_strides(shape)), allocation)
+
+    def _free(self, step: Step, buffer: Buffer) -> None:
+        if buffer.allocation:  # An argument stays its caller's.
+            self._heap.free(buffer.allocation, step.location)
+
+    def _get_global(self, step: Step) -> Buffer:
+        variable = next(item for item in self._function.globals if item.name == step.text)
+        return Buffer(self._interpreter.global_view(variable, self._device))
+
+    def _reshape(self, step: Step, source: Buffer, shape: Buffer) -> Buffer:
+        sizes = download(self._device, self._heap.use(shape, step.location), self._stream)
+        return views.reshape(source, sizes.tolist())
+
+    def _load(self, step: Step, source: Buffer, *indices: int) -> Any:
+        view = self._heap.use(source, step.location)
+        data = bytearray(view.element_size)
+        self._device.read(_address(step, view, indices), memoryview(data), self._stream)
+        return get_element(view.element).decode(bytes(data))
+
+    def _store(self, step: Step, value: Any, destination: Buffer, *indices: int) -> None:
+        view = self._writable(step, destination)
+        pattern = get_element(view.element).encode(value)
+        self._device.fill(_address(step, view, indices), pattern, 1, self._stream)
+
+    def _copy(self, step: Step, source: Buffer, destination: Buffer) -> None:
+        origin, view = self._heap.use(source, step.location), self._writable(step, destination)
+        if origin.shape != view.shape:
+            raise _failure(step, f"cannot copy shape {origin.shape} to shape {view.shape}")
+        if not (origin.is_contiguous and view.is_contiguous):
+            assign(self._device, view, download(self._device, origin, self._stream), self._stream)
+        elif size := view.size * view.element_size:
+            self._device.copy(view.address, origin.address, size, self._stream)
+
+    def _fill(self, step: Step, destination: Buffer, value: Any) -> None:
+        view = self._writable(step, destination)
+        if not view.is_contiguous:
+            assign(self._device, view, value, self._stream)
+        elif view.size:
+            pattern = get_element(view.element).encode(value)
+            self._device.fill(view.address, pattern, view.size, self._stream)
+
+    def _launch(self, step: Step, *operands: Any) -> None:
+        use, location = self._heap.use, step.location
+        values = [use(item, location) if type(item) is Buffer else item for item in operands]
+        launcher = self._interpreter.launcher
+        launcher.launch(step.text, values, step.numbers[0], self._device, self._stream, location)
+
+    def _writable(self, step: Step, buffer: Buffer) -> View:
+        if not buffer.view.writable:
+            raise LaunchError(f"{step.location or step.op}: this writes a read-only array")
+        return self._heap.use(buffer, step.location)
+
+
+_ACTIONS: dict[str, Callable[..., Any]] = {
+    "scf.if": _Frame._if,
+    "scf.for": _Frame._for,
+    "scf.while": _Frame._while,
+    "func.call": _Frame._call,
+    "cf.assert": _Frame._assert,
+    "memref.alloc": _Frame._allocate,
+    "memref.alloca": _Frame._allocate,
+    "memref.dealloc": _Frame._free,
+    "memref.get_global": _Frame._get_global,
+    "memref.reshape": _Frame._reshape,
+    "memref.load": _Frame._load,
+    "memref.store": _Frame._store,
+    "memref.copy": _Frame._copy,
+    "gpu.memset": _Frame._fill,
+    "gpu.launch_func": _Frame._launch,
+}
+
+
+def _address(step: Step, view: View, indices: Sequence[int]) -> int:
+    if not all(0 <= index < size for index, size in zip(indices, view.shape, strict=True)):
+        raise _failure(step, f"out-of-bounds: index {list(indices)} is outside shape {view.shape}")
+    return int(view.address + sum(map(operator.mul, indices, view.strides)) * view.element_size)
+
+
+def _failure(step: Step, message: str) -> LocatedError:
+    return LocatedError(Diagnostic("error", step.location, message))

@@ -1,0 +1,193 @@
+"""Chooses a kernel's entry and encodes its arguments.
+
+Successive launches mostly differ in addresses and scalar values alone. A `Layout` settles all that
+does not depend on those, so that a kernel can keep it and do little on each launch.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from lowerdeck.errors import LaunchError
+from lowerdeck.runtime import arguments
+from lowerdeck.runtime.device import Device, LaunchShape
+from lowerdeck.runtime.elements import get_element
+from lowerdeck.runtime.spec import Entry, KernelSpec, Parameter, Precondition
+from lowerdeck.runtime.tensor_map import TensorMapType
+from lowerdeck.runtime.view import View
+from lowerdeck.targets import Target
+
+Values = Sequence[Any]
+"""A `View` for each array, and the encoded bytes of each scalar."""
+
+_word = struct.Struct("<q").pack
+
+_RELATIONS: dict[str, Callable[[int, int], bool]] = {
+    "multiple_of": lambda quantity, bound: quantity % bound == 0,
+    "equals": operator.eq,
+    "at_most": operator.le,
+    "at_least": operator.ge,
+    "below": lambda quantity, bound: 0 <= quantity < bound,
+}
+_VARYING = frozenset({"address", "base", "overlaps", "value"})
+
+
+class Choice(NamedTuple):
+    entry: Entry
+    shape: LaunchShape
+    trailing: list[bytes]
+    """The arguments that the entry takes after the kernel's own."""
+    conditions: list[Precondition]
+    """Those that only a launch can decide."""
+
+
+class _Array(NamedTuple):
+    """An array argument. Its address is not part of it, and byte counts are relative to that."""
+
+    view: View
+    written: bool
+    alignment: int
+    base: int
+    start: int
+    stop: int
+    after_pointers: list[bytes] | None
+    """The rest of its descriptor; None where only a pointer is passed."""
+    tensor_map: TensorMapType | None
+
+
+class Layout:
+    def __init__(self, spec: KernelSpec, target: Target, shape: LaunchShape, values: Values):
+        self.is_empty = 0 in shape.grid
+        self._spec = spec
+        self._shape = shape
+        self._arrays: dict[int, _Array] = {}
+        for index, (parameter, value) in enumerate(zip(spec.parameters, values, strict=True)):
+            if type(value) is not bytes:
+                try:
+                    self._arrays[index] = _describe(parameter, value, spec.bare_pointers)
+                except LaunchError as error:
+                    raise arguments.refusal(spec.name, parameter, error) from None
+        self._choices = [
+            self._choice(entry) for entry in spec.entries if self._may_take(entry, target)
+        ]
+
+    def choose(self, values: Values) -> Choice:
+        """The first entry whose preconditions hold. The last has none."""
+        for choice in self._choices:
+            for condition in choice.conditions:
+                if not self._holds(condition, values):
+                    break
+            else:
+                break
+        return choice
+
+    def encode(self, values: Values, device: Device) -> list[bytes]:
+        """Upstream's calling convention: a memref is two pointers, an offset, sizes and strides."""
+        encoded: list[bytes] = []
+        try:
+            for index, value in enumerate(values):
+                array = self._arrays.get(index)
+                if array is None:
+                    encoded.append(value)
+                    continue
+                arguments.check_alignment(value.address, array.alignment)
+                pointer = _word(value.address + array.base)
+                if array.after_pointers is not None:
+                    encoded += (pointer, pointer, *array.after_pointers)
+                elif array.tensor_map:
+                    tensor_map = array.tensor_map.over(value.address, value.shape, value.strides)
+                    encoded.append(device.encode_tensor_map(tensor_map))
+                else:
+                    encoded.append(pointer)
+        except LaunchError as error:
+            raise arguments.refusal(self._spec.name, self._spec.parameters[index], error) from None
+        return encoded
+
+    def _may_take(self, entry: Entry, target: Target) -> bool:
+        grid, block, dynamic_bytes, cluster = self._shape
+        return (
+            entry.shared_bytes + dynamic_bytes <= target.max_shared_bytes
+            and not (cluster and entry.remap(grid, block) != (grid, block))
+            and all(self._holds(c, ()) for c in entry.preconditions if c.quantity not in _VARYING)
+        )
+
+    def _choice(self, entry: Entry) -> Choice:
+        grid, block, dynamic_bytes, cluster = self._shape
+        return Choice(
+            entry,
+            LaunchShape(*entry.remap(grid, block), entry.shared_bytes + dynamic_bytes, cluster),
+            [*map(_word, grid + block)] if entry.takes_grid else [],
+            [condition for condition in entry.preconditions if condition.quantity in _VARYING],
+        )
+
+    def _holds(self, condition: Precondition, values: Values) -> bool:
+        return _RELATIONS[condition.relation](self._measure(condition, values), condition.bound)
+
+    def _measure(self, condition: Precondition, values: Values) -> int:
+        index, axis = condition.argument, condition.axis
+        match condition.quantity:
+            case "base":
+                return int(values[index].address + self._arrays[index].base)
+            case "address":
+                return int(values[index].address)
+            case "overlaps":
+                return self._overlaps(index, values)
+            case "value":
+                return int.from_bytes(values[index], "little", signed=True)
+            case "offset":
+                return self._arrays[index].view.offset
+            case "size":
+                return self._arrays[index].view.shape[axis]
+            case "stride":
+                return self._arrays[index].view.strides[axis]
+            case "largest":
+                view = self._arrays[index].view
+                end = view.offset + self._arrays[index].stop // view.element_size
+                numbers = (view.offset, end, *view.shape, *view.strides)
+                return -1 if min(numbers) < 0 else max(numbers)
+            case "grid":
+                return self._shape.grid[axis]
+            case "block":
+                return self._shape.block[axis]
+            case "extent":
+                return self._shape.grid[axis] * self._shape.block[axis]
+            case "threads":
+                return math.prod(self._shape.grid + self._shape.block)
+
+    def _overlaps(self, index: int, values: Values) -> bool:
+        this, address = self._arrays[index], values[index].address
+        for other_index, other in self._arrays.items():
+            distance = values[other_index].address - address
+            if (
+                other_index != index
+                and (this.written or other.written)
+                and this.start - other.stop < distance < this.stop - other.start
+            ):
+                return True
+        return False
+
+
+def _describe(parameter: Parameter, value: object, bare_pointers: bool) -> _Array:
+    after_pointers = tensor_map = None
+    view = arguments.require_view(value)
+    if parameter.written and not view.writable:
+        raise LaunchError("the array is read-only, and the kernel may write it")
+    if parameter.kind == "memref":
+        view = arguments.fit_view(parameter, view)
+        if not bare_pointers:
+            after_pointers = [*map(_word, (view.offset, *view.shape, *view.strides))]
+    else:
+        view = view._replace(offset=0)
+        if arguments.is_tensor_map(parameter):
+            tensor_map = TensorMapType.parse(parameter.type)
+            view = arguments.fit_elements(get_element(tensor_map.element), view)
+    view = view._replace(address=0)
+    base = -view.offset * view.element_size
+    alignment = arguments.natural_alignment(view)
+    return _Array(
+        view, parameter.written, alignment, base, *view.span(), after_pointers, tensor_map
+    )
