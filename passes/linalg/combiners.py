@@ -62,10 +62,10 @@ def as_reduction(
     if not isinstance(step, Apply) or accumulator not in step.operands:
         return None
     combiner = step.name.removeprefix("arith.")
-    if combiner not in _NEUTRAL or not _has_neutral_elements(step.type):
+    if combiner not in _NEUTRAL or not can_combine(step.type):
         return None
     term = step.operands[1 - step.operands.index(accumulator)]
-    if any(load in accumulators for load in expr.find([term], Element)):
+    if reads_any(term, accumulators):
         return None
 
     if expr.is_op(term, "arith.mulf") and combiner == "addf" and is_half(term.type):
@@ -74,5 +74,10 @@ def as_reduction(
     return narrowed(expr.apply(step.name, widened(accumulator), total), step.type)
 
 
-def _has_neutral_elements(type_: ir.Type) -> bool:
+def reads_any(value: Expr, elements: Sequence[Element]) -> bool:
+    return any(load in elements for load in expr.find([value], Element))
+
+
+def can_combine(type_: ir.Type) -> bool:
+    """Whether `type_` has every neutral element."""
     return is_half(type_) or isinstance(type_, ir.IntegerType | ir.F32Type | ir.F64Type)

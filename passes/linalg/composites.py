@@ -11,9 +11,6 @@ from lowerdeck.passes.linalg.buffers import Sizes
 from lowerdeck.passes.linalg.expr import Element, Expr, apply
 from lowerdeck.passes.linalg.nest import Nest, assignment, loops_among
 
-_UNSIGNED_LESS = 6
-"""The predicate `ult` of `arith.cmpi`."""
-
 
 def read_softmax(softmax: ir.Operation, sizes: Sizes) -> list[Nest]:
     """Three nests, which fusion joins unless the rows are too few to fill the chip."""
@@ -55,13 +52,12 @@ def read_pack(pack: ir.Operation, sizes: Sizes) -> list[Nest]:
     conditions = []
     if ir.attribute(pack, "operandSegmentSizes")[2]:  # There is a padding value.
         for axis in tiled:
-            bounds = subscripts[axis], expr.extent(sizes.of(source, axis))
-            i1 = ir.IntegerType.get_signless(1)
-            conditions.append(apply("arith.cmpi", *bounds, type_=i1, predicate=_UNSIGNED_LESS))
-            subscripts[axis] = apply("arith.select", conditions[-1], bounds[0], expr.number(0))
+            size = expr.extent(sizes.of(source, axis))
+            conditions.append(expr.compare("ult", subscripts[axis], size))
+            subscripts[axis] = expr.select(conditions[-1], subscripts[axis], expr.number(0))
     value: Expr = expr.element(source, subscripts)
     for inside in conditions:
-        value = apply("arith.select", inside, value, expr.host(pack.operands[2]))
+        value = expr.select(inside, value, expr.host(pack.operands[2]))
     return [assignment(expr.element(target, counters), value)]
 
 

@@ -11,7 +11,7 @@ from lowerdeck.passes.codegen.addresses import load_aligned
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.linalg import expr, layout
-from lowerdeck.passes.linalg.expr import Apply, Element, Expr, Host, Loop, Number, Opaque
+from lowerdeck.passes.linalg.expr import Apply, Compare, Element, Expr, Host, Loop, Number, Opaque
 from lowerdeck.passes.linalg.nest import Nest, Store
 
 _ELEMENTWISE = ("arith.", "math.")
@@ -110,6 +110,10 @@ class Evaluator:
             return build.constant(node.number, node.type)
         if isinstance(node, Host):
             return self._kernel.use(node.value)
+        if isinstance(node, Compare):
+            lhs, rhs = map(self.wide if self._varies(node) else self, node.operands)
+            with node.location:
+                return build.compare(node.predicate, lhs, rhs)
         if isinstance(node, Element) and self._varies(node):
             if layout.contiguous_loop(node) is self._along:
                 return self._load_vector(node)

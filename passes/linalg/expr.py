@@ -74,6 +74,14 @@ class Apply(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Compare(Expr):
+    """An `arith.cmpi` or `arith.cmpf`."""
+
+    predicate: str
+    location: ir.Location
+
+
+@dataclass(frozen=True, eq=False)
 class Opaque(Expr):
     """One result of a copy of any other op. The operands stand for the values in `inputs`."""
 
@@ -120,11 +128,18 @@ def element(buffer: ir.Value, subscripts: Iterable[Expr]) -> Element:
     return Element(buffer.type.element_type, tuple(subscripts), buffer, ir.Location.current)
 
 
-def apply(name: str, *operands: Expr, type_: ir.Type | None = None, **attributes: int) -> Apply:
+def apply(name: str, *operands: Expr, type_: ir.Type | None = None) -> Apply:
     """An op whose result has the type of its last operand, unless `type_` is given."""
-    converted = tuple((key, ir.to_attribute(item)) for key, item in attributes.items())
     result_type = operands[-1].type if type_ is None else type_
-    return Apply(result_type, operands, name, converted, ir.Location.current)
+    return Apply(result_type, operands, name, (), ir.Location.current)
+
+
+def compare(predicate: str, lhs: Expr, rhs: Expr) -> Compare:
+    return Compare(ir.IntegerType.get_signless(1), (lhs, rhs), predicate, ir.Location.current)
+
+
+def select(condition: Expr, if_true: Expr, if_false: Expr) -> Apply:
+    return apply("arith.select", condition, if_true, if_false)
 
 
 def is_op(expr: Expr, *names: str) -> bool:

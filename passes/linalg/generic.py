@@ -7,11 +7,13 @@ from dataclasses import replace
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
+from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.linalg import combiners, expr
 from lowerdeck.passes.linalg.buffers import Sizes
-from lowerdeck.passes.linalg.expr import Apply, Element, Expr, Loop, Opaque
+from lowerdeck.passes.linalg.expr import Apply, Compare, Element, Expr, Loop, Opaque
 from lowerdeck.passes.linalg.nest import Nest, Store, loops_among
+from lowerdeck.passes.linalg.selections import as_selection
 
 _WITHOUT_EFFECT = ("arith.", "math.", "complex.", "index.", "scf.", "ub.", "linalg.")
 _READ_ONLY = (
@@ -90,27 +92,37 @@ def _unordered(nest: Nest) -> Nest | None:
     """The same nest with its reductions made explicit, if its steps may run in any order."""
     if nest.effects or not all(map(_is_one_to_one, nest.targets)):
         return None
+    accumulators = [target for target in nest.targets if not nest.spans_reduced(target)]
+    if nest.reduced and len(accumulators) < len(nest.targets) and _reads_own_output(nest):
+        return None
+
+    stores = [_finished(store, nest, accumulators) for store in nest.stores]
+    finished: list[Store] | None = [store for store in stores if store is not None]
+    if None in stores:
+        is_search = len(nest.reduced) == 1 and accumulators == nest.targets
+        finished = as_selection(nest.stores, nest.reduced[0]) if is_search else None
+    if finished is None:
+        return None
+    unordered = replace(nest, stores=tuple(finished), ordered=False)
+    return unordered if accumulators else replace(unordered, parallel=nest.loops, reduced=())
+
+
+def _finished(store: Store, nest: Nest, accumulators: Sequence[Element]) -> Store | None:
+    """What `store` leaves behind after all steps, if their order does not matter."""
+    if store.target.loops == set(nest.loops):
+        is_partial_result = nest.reduced and combiners.reads_any(store.value, accumulators)
+        return None if is_partial_result else store
+    if store.target not in accumulators:
+        return None
+    value = combiners.as_reduction(store.value, store.target, accumulators, nest.reduced)
+    return None if value is None else Store(store.target, value)
+
+
+def _reads_own_output(nest: Nest) -> bool:
+    """Whether a step may read what an earlier one wrote, as in a running sum."""
     written = {origin for buffer in nest.writes for origin in origins(buffer)}
     inputs = [load.buffer for load in nest.loads if load not in nest.targets]
-    if nest.reduced and any(origins(buffer) & written for buffer in inputs + nest.captured_buffers):
-        return None  # A recurrence: one step reads what an earlier one wrote.
-
-    accumulators = [target for target in nest.targets if not nest.spans_reduced(target)]
-    stores = []
-    for store in nest.stores:
-        value: Expr | None
-        if store.target.loops == set(nest.loops):
-            loads = expr.find([store.value], Element) if nest.reduced else []
-            value = None if any(load in accumulators for load in loads) else store.value
-        elif store.target in accumulators:
-            value = combiners.as_reduction(store.value, store.target, accumulators, nest.reduced)
-        else:
-            value = None
-        if value is None:
-            return None
-        stores.append(Store(store.target, value))
-    unordered = replace(nest, stores=tuple(stores), ordered=False)
-    return unordered if accumulators else replace(unordered, parallel=nest.loops, reduced=())
+    return any(origins(buffer) & written for buffer in inputs + nest.captured_buffers)
 
 
 def _is_one_to_one(target: Element) -> bool:
@@ -146,6 +158,8 @@ class _Body:
         step: Expr
         if op.name == "memref.load" and self._pure:
             step = Element(op.result.type, operands[1:], op.operands[0], op.location, gathered=True)
+        elif op.name in ("arith.cmpi", "arith.cmpf"):
+            step = Compare(op.result.type, operands, build.predicate(op), op.location)
         elif op.name.startswith(_WITHOUT_EFFECT) and len(op.results) == 1 and not len(op.regions):
             attributes = tuple((name, op.attributes[name]) for name in op.attributes)
             step = Apply(op.result.type, operands, op.name, attributes, op.location)

@@ -7,10 +7,8 @@ from lowerdeck.ir import build
 from lowerdeck.passes.linalg.generic import indexing_maps, input_count, reduces
 from lowerdeck.passes.linalg.host_code import host_ops, keeping_schedules
 
-_GENERALIZE = (
-    "convert-elementwise-to-linalg,canonicalize,linalg-generalize-named-ops,"
-    "linalg-fold-unit-extent-dims,resolve-shaped-type-result-dims,canonicalize"
-)
+_GENERALIZE = "convert-elementwise-to-linalg,canonicalize,linalg-generalize-named-ops"
+_DROP_UNIT_LOOPS = "linalg-fold-unit-extent-dims,resolve-shaped-type-result-dims,canonicalize"
 _FUSE = "linalg-fuse-elementwise-ops,resolve-shaped-type-result-dims,canonicalize"
 _PIN = "bufferization.dealloc_tensor"
 """Has no meaning once buffers are freed by ownership, so it can serve as a use that stays."""
@@ -21,12 +19,44 @@ def fuse_on_tensors(function: ir.Operation) -> None:
     _erase_pins(function)
     with keeping_schedules(function):
         ir.run_native(function, _GENERALIZE)
-        generics = [op for op in host_ops(function) if op.name == "linalg.generic"]
-        for generic in generics:
+        # MLIR's rewrites take each op to write all of its output once, and drop what it held.
+        if scatters := [op for op in _generics(function) if not _covers_outputs(op)]:
+            for generic in scatters:
+                _copy_destinations(generic)
+            return
+        ir.run_native(function, _DROP_UNIT_LOOPS)
+        for generic in _generics(function):
             _pin_reused_inputs(generic)
         _unshare_destinations(function)
         ir.run_native(function, _FUSE)
         _erase_pins(function)
+
+
+def _generics(function: ir.Operation) -> list[ir.Operation]:
+    return [op for op in host_ops(function) if op.name == "linalg.generic" and len(op.results)]
+
+
+def _covers_outputs(generic: ir.Operation) -> bool:
+    """Whether each axis of each output, unless its size is 1, has a loop of its own."""
+    for result, map_ in zip(
+        generic.results, indexing_maps(generic)[input_count(generic) :], strict=True
+    ):
+        axes = [
+            index for index, size in zip(map_.results, result.type.shape, strict=True) if size != 1
+        ]
+        if len({index.position for index in axes if isinstance(index, ir.AffineDimExpr)}) < len(
+            axes
+        ):
+            return False
+    return True
+
+
+def _copy_destinations(generic: ir.Operation) -> None:
+    for number in range(input_count(generic), len(generic.operands)):
+        old = generic.operands[number]
+        with build.before(generic):
+            new = build.value("bufferization.alloc_tensor", [old], old.type, segments=(0, 1, 0))
+        generic.operands[number] = new
 
 
 def _pin_reused_inputs(generic: ir.Operation) -> None:
