@@ -95,7 +95,7 @@ def _expand_clones(function: ir.Operation) -> None:
             sizes = [build.dim(source, i) for i in range(type_.rank) if type_.is_dynamic_dim(i)]
             dense = ir.MemRefType.get(type_.shape, type_.element_type, None, type_.memory_space)
             buffer = build.value("memref.alloc", sizes, dense, segments=(len(sizes), 0))
-            host_code.copy(source, buffer)
+            host_code.assign("linalg.copy", source, buffer)
             if dense != type_:
                 buffer = build.value("memref.cast", [buffer], type_)
         clone.result.replace_all_uses_with(buffer)

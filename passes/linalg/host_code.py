@@ -44,11 +44,13 @@ def inline_calls(module: ir.Operation) -> None:
         ir.run_native(module, "inline")
 
 
-def copy(source: ir.Value, target: ir.Value) -> None:
-    """Builds a `linalg.copy`."""
-    op = build.op("linalg.copy", [source, target], regions=1, segments=(1, 1))
-    types = [source.type.element_type] * 2
+def assign(name: str, source: ir.Value, target: ir.Value) -> ir.Operation:
+    """Builds a `linalg.copy` or a `linalg.fill`."""
+    results = [] if ir.is_memref(target.type) else [target.type]
+    op = build.op(name, [source, target], results, regions=1, segments=(1, 1))
+    types = [target.type.element_type] * 2
     build.fill_region(op.regions[0], types, lambda new, _: [new], "linalg.yield")
+    return op
 
 
 def copy_with_linalg(function: ir.Operation) -> None:
@@ -56,7 +58,7 @@ def copy_with_linalg(function: ir.Operation) -> None:
     for op in host_ops(function):
         if op.name == "memref.copy" and all(isinstance(v.type, ir.MemRefType) for v in op.operands):
             with build.before(op):
-                copy(*op.operands)
+                assign("linalg.copy", *op.operands)
             op.erase()
 
 

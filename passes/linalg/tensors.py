@@ -5,7 +5,7 @@ from __future__ import annotations
 from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.linalg.generic import indexing_maps, input_count, reduces
-from lowerdeck.passes.linalg.host_code import host_ops, keeping_schedules
+from lowerdeck.passes.linalg.host_code import assign, host_ops, keeping_schedules
 
 _GENERALIZE = "convert-elementwise-to-linalg,canonicalize,linalg-generalize-named-ops"
 _DROP_UNIT_LOOPS = "linalg-fold-unit-extent-dims,resolve-shaped-type-result-dims,canonicalize"
@@ -23,13 +23,19 @@ def fuse_on_tensors(function: ir.Operation) -> None:
         if scatters := [op for op in _generics(function) if not _covers_outputs(op)]:
             for generic in scatters:
                 _copy_destinations(generic)
-            return
-        ir.run_native(function, _DROP_UNIT_LOOPS)
-        for generic in _generics(function):
-            _pin_reused_inputs(generic)
+        else:
+            _fuse_elementwise(function)
+        _fill_splat_constants(function)
         _unshare_destinations(function)
-        ir.run_native(function, _FUSE)
-        _erase_pins(function)
+
+
+def _fuse_elementwise(function: ir.Operation) -> None:
+    ir.run_native(function, _DROP_UNIT_LOOPS)
+    for generic in _generics(function):
+        _pin_reused_inputs(generic)
+    _unshare_destinations(function)
+    ir.run_native(function, _FUSE)
+    _erase_pins(function)
 
 
 def _generics(function: ir.Operation) -> list[ir.Operation]:
@@ -82,8 +88,24 @@ def _erase_pins(function: ir.Operation) -> None:
         pin.erase()
 
 
+def _fill_splat_constants(function: ir.Operation) -> None:
+    """A fill fuses with its user. A constant would become a buffer of the full size."""
+    for op in host_ops(function):
+        elements = ir.attribute(op, "value") if op.name == "arith.constant" else None
+        if not isinstance(elements, ir.DenseElementsAttr) or not elements.is_splat:
+            continue
+        type_ = op.result.type
+        if isinstance(type_, ir.RankedTensorType) and not isinstance(type_.element_type, ir.ComplexType):
+            with build.before(op):
+                splat = elements.get_splat_value()
+                scalar = build.value("arith.constant", [], type_.element_type, value=splat)
+                filled = assign("linalg.fill", scalar, build.value("tensor.empty", [], type_))
+            op.result.replace_all_uses_with(filled.result)
+            op.erase()
+
+
 def _unshare_destinations(function: ir.Operation) -> None:
-    """Gives each op an empty or filled destination of its own, right before it.
+    """Gives each op an empty or filled tensor of its own, right before it.
 
     Ops that share one would share a buffer or copy it, and either keeps them from fusing.
     """
@@ -92,21 +114,22 @@ def _unshare_destinations(function: ir.Operation) -> None:
             for number, operand in enumerate(op.operands):
                 if _is_blank(operand):
                     op.operands[number] = _clone_blank(operand, op)
+    ir.run_native(function, "canonicalize")
 
 
 def _is_blank(value: ir.Value) -> bool:
     source = ir.defining_op(value)
-    if source is None or source.name != "linalg.generic" or len(source.results) != 1:
+    if source is None or source.name not in ("linalg.generic", "linalg.fill"):
         return source is not None and source.name == "tensor.empty"
     *inputs, destination = source.operands
-    is_fill = len(ir.ops_in(ir.body(source))) == 1
-    scalars_only = not any(isinstance(operand.type, ir.ShapedType) for operand in inputs)
-    return is_fill and scalars_only and _is_blank(destination)
+    only_yields = len(ir.ops_in(ir.body(source))) == 1
+    from_scalars = not any(isinstance(operand.type, ir.ShapedType) for operand in inputs)
+    return only_yields and from_scalars and _is_blank(destination)
 
 
 def _clone_blank(value: ir.Value, user: ir.Operation) -> ir.Value:
     clone = value.owner.operation.clone(ir.InsertionPoint(user)).operation
-    if clone.name == "linalg.generic":
+    if clone.name != "tensor.empty":
         last = len(clone.operands) - 1
         clone.operands[last] = _clone_blank(clone.operands[last], clone)
     return clone.result
