@@ -95,7 +95,9 @@ def _fill_splat_constants(function: ir.Operation) -> None:
         if not isinstance(elements, ir.DenseElementsAttr) or not elements.is_splat:
             continue
         type_ = op.result.type
-        if isinstance(type_, ir.RankedTensorType) and not isinstance(type_.element_type, ir.ComplexType):
+        if isinstance(type_, ir.RankedTensorType) and not isinstance(
+            type_.element_type, ir.ComplexType
+        ):
             with build.before(op):
                 splat = elements.get_splat_value()
                 scalar = build.value("arith.constant", [], type_.element_type, value=splat)

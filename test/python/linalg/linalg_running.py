@@ -26,7 +26,9 @@ def assert_close(actual, expected):
     actual, expected = np.asarray(actual), np.asarray(expected, np.float64)
     tolerance = 2e-3 if actual.dtype == np.float16 else 1e-4 if actual.dtype.kind == "f" else 0
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    np.testing.assert_allclose(actual.astype(np.float64), expected, 0, tolerance * scale, strict=True)
+    np.testing.assert_allclose(
+        actual.astype(np.float64), expected, 0, tolerance * scale, strict=True
+    )
 
 
 def check_graph(graph, outputs, chip, **options):
