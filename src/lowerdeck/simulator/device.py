@@ -8,9 +8,10 @@ from functools import lru_cache
 import numpy as np
 
 from lowerdeck import ir
-from lowerdeck.errors import DeviceError
+from lowerdeck.errors import DeviceError, Diagnostic
 from lowerdeck.runtime.device import Device, Launch, Stream
 from lowerdeck.simulator.decode import Module
+from lowerdeck.simulator.findings import Finding
 from lowerdeck.simulator.machine import Machine
 from lowerdeck.simulator.values import from_bytes
 from lowerdeck.targets import Dialect
@@ -49,6 +50,9 @@ class Simulator(Machine, Device):
 
     def synchronize(self, stream: Stream = 0) -> None:
         """Every launch has finished by the time it returns."""
+
+    def report_leak(self, leak: Diagnostic) -> None:
+        self.report(Finding.from_diagnostic(leak, "leak"))
 
 
 @lru_cache(maxsize=16)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from lowerdeck.errors import DeviceError, Diagnostic, SourceLocation
-from lowerdeck.runtime.device import Dim3
+from lowerdeck.errors import Diagnostic, SourceLocation
+from lowerdeck.runtime.device import Dim3, LocatedError
 
 Kind = Literal[
     "out-of-bounds",
@@ -46,6 +46,16 @@ class Finding:
     related: tuple[Event, ...] = ()
     """The other side of a race, the other waiters of a deadlock, the `free` before a use."""
 
+    @classmethod
+    def from_diagnostic(cls, diagnostic: Diagnostic, default: Kind) -> Finding:
+        """The inverse of `diagnostic`, for what host code reports."""
+        prefix, _, rest = diagnostic.message.partition(": ")
+        kind = next((kind for kind in get_args(Kind) if kind == prefix), None)
+        event = Event(rest if kind else diagnostic.message, diagnostic.location)
+        return cls(
+            kind or default, event, tuple(Event(n.message, n.location) for n in diagnostic.notes)
+        )
+
     @property
     def diagnostic(self) -> Diagnostic:
         notes = tuple(Diagnostic("note", event.location, str(event)) for event in self.related)
@@ -55,9 +65,10 @@ class Finding:
         return str(self.diagnostic)
 
 
-class Fault(DeviceError):
+class Fault(LocatedError):
     """A finding that ended the run."""
 
     def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.diagnostic)
         self.finding = finding
-        super().__init__(finding)
+        self.args = (finding,)

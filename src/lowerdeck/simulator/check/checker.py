@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 
-from lowerdeck.runtime.device import Device
+from lowerdeck.runtime.device import Device, LocatedError
 from lowerdeck.simulator.check.races import RaceDetector
 from lowerdeck.simulator.device import Simulator
-from lowerdeck.simulator.findings import Event, Fault, Finding
+from lowerdeck.simulator.findings import Fault, Finding
 from lowerdeck.simulator.machine import DEFAULT_STEP_LIMIT
 from lowerdeck.simulator.observer import Observer
 
@@ -46,9 +46,6 @@ def check(
             run(simulator)
         except Fault as fault:
             collector.found(fault.finding)
-            continue
-        for region in simulator.memory.live():
-            if region.origin is not None:
-                action = f"{region.label} ({region.size} bytes) is never freed"
-                collector.found(Finding("leak", Event(action, region.origin)))
+        except LocatedError as failure:
+            collector.found(Finding.from_diagnostic(failure.diagnostic, "trap"))
     return collector.findings

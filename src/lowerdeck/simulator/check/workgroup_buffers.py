@@ -1,0 +1,117 @@
+"""Checks each access to workgroup memory against the buffer that the source names.
+
+Lowered code has a single pool, in which an index past one buffer lands in the next, and a buffer
+that takes over another's bytes finds them written. Source locations lead back to the buffers.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from lowerdeck import ir
+from lowerdeck.analysis.aliases import Effect
+from lowerdeck.analysis.kernel_spec import SHARED_BYTES
+from lowerdeck.analysis.shared_memory import plan_shared_memory
+from lowerdeck.errors import SourceLocation
+from lowerdeck.passes.convert_to_dynamic_shared_memory import ConvertToDynamicSharedMemory
+from lowerdeck.passes.sink_workgroup_buffers import SinkWorkgroupBuffers
+from lowerdeck.pipelines.pipeline import Step
+from lowerdeck.simulator.batch import Batch
+from lowerdeck.simulator.findings import Event, Finding, Kind
+from lowerdeck.simulator.observer import Access, Observer
+
+_TO_THE_END = 2**31
+_ANY = -1
+
+
+@dataclass(frozen=True)
+class _Buffer:
+    number: int
+    start: int
+    size: int
+    location: SourceLocation | None
+
+
+_Reach = dict[SourceLocation | None, list[_Buffer]]
+"""The buffers that the accesses at each location can mean."""
+
+
+class WorkgroupBuffers(Observer):
+    """Pass `record` to the compiler as a hook, then this object to `check` as an observer."""
+
+    def __init__(self) -> None:
+        self._kernels: dict[str, _Reach] = {}
+
+    @contextmanager
+    def record(self, step: Step, module: ir.Operation) -> Iterator[None]:
+        if step.name == ConvertToDynamicSharedMemory.name:
+            # The pass begins with this, and it changes the plan.
+            SinkWorkgroupBuffers().run(module)
+            for kernel in ir.kernels(module):
+                if SHARED_BYTES not in kernel.attributes and not ir.find(kernel, "func.call"):
+                    self._kernels[ir.symbol_name(kernel)] = _reach(kernel)
+        yield
+
+    def batch_began(self, batch: Batch) -> None:
+        self._reach = self._kernels.get(batch.function.op.string("sym_name"), {})
+        self._writers = np.full(len(batch.workgroup.data), _ANY, np.int16)
+        """For each byte, the buffer through which it was last written."""
+
+    def accessed(self, access: Access) -> None:
+        if access.region.space != "workgroup" or not self._reach:
+            return
+        op = access.threads.op
+        buffers = self._reach.get(op.location, []) if op.name.startswith("llvm.") else []
+        offsets = (access.addresses - np.uint64(access.region.base)).view(np.int64)
+        inside = [
+            (offsets >= b.start) & (offsets + access.size <= b.start + b.size) for b in buffers
+        ]
+        if buffers and not (within := np.any(inside, axis=0)).all():
+            _report("out-of-bounds", access, int(np.argmin(within)), buffers[0])
+            return
+        number = buffers[0].number if len(buffers) == 1 else _ANY
+        if access.reads and number != _ANY:
+            writers = self._writers.take(access.positions)
+            if (stale := (writers != _ANY) & (writers != number)).any():
+                _report("uninitialized-read", access, int(np.argmax(stale)), buffers[0])
+        if access.writes:
+            self._writers[access.positions[:, None] + np.arange(access.size)] = number
+
+
+def _reach(kernel: ir.Operation) -> _Reach:
+    plan = plan_shared_memory(kernel)
+    places = [(placed.buffer, placed.offset, placed.request.size) for placed in plan.placements]
+    places += [(buffer, plan.size, _TO_THE_END) for buffer in plan.dynamic]
+    reach: _Reach = defaultdict(list)
+    unknown: set[SourceLocation | None] = {None}
+    for number, (buffer, start, size) in enumerate(places):
+        found = _Buffer(
+            _ANY if size == _TO_THE_END else number,
+            start,
+            size,
+            ir.source_location(buffer.location),
+        )
+        accesses = buffer.uses.accesses
+        for location in {ir.source_location(access.op) for access in accesses}:
+            reach[location].append(found)
+        unknown.update(ir.source_location(a.op) for a in accesses if Effect.ESCAPE in a.effect)
+    return {location: buffers for location, buffers in reach.items() if location not in unknown}
+
+
+def _report(kind: Kind, access: Access, row: int, buffer: _Buffer) -> None:
+    offset = int(access.addresses[row]) - access.region.base - buffer.start
+    extent = "" if buffer.size == _TO_THE_END else f" ({buffer.size} bytes)"
+    action = (
+        f"{'writes' if access.writes else 'reads'} {access.size} bytes at offset {offset} "
+        f"of a workgroup buffer{extent}"
+    )
+    if kind == "uninitialized-read":
+        action += ", which holds what an earlier buffer left"
+    declaration = Event("the buffer is declared here", buffer.location)
+    event = access.threads.event(row, action)
+    access.threads.batch.machine.report(Finding(kind, event, (declaration,)))
