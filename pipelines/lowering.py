@@ -25,6 +25,7 @@ class LoweringOptions(Recipe):
     )
     bare_pointers: bool = option(False, "Pass each memref argument as one pointer.")
     schedule: str = option("", "Overrides for the schedules of linalg ops.")
+    passes: str = option("", "Your own passes, as pipeline text, to run before `optimize`.")
     first_stage: str = option(STAGES[0], f"The stage to start at: {', '.join(STAGES)}.")
     last_stage: str = option(STAGES[-1], "The stage to stop after.")
 
@@ -44,6 +45,8 @@ class LoweringOptions(Recipe):
     def stage(self, name: str) -> Pipeline:
         module = importlib.import_module(f"lowerdeck.pipelines.stages.{name}")
         pipeline: Pipeline = getattr(module, name)(self)
+        if name == "optimize" and self.passes:
+            return Pipeline.of(Pipeline.parse(self.passes), pipeline)
         return pipeline
 
     def build(self) -> Pipeline:

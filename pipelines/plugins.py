@@ -8,29 +8,31 @@ import sys
 import traceback
 from types import ModuleType
 
+from lowerdeck import journal
 from lowerdeck.errors import CompileError, Diagnostic, Error, SourceLocation, UsageError
-from lowerdeck.files import StrPath, read_bytes
-from lowerdeck.pipelines.registry import definitions_in, register
+from lowerdeck.files import Source, StrPath
+from lowerdeck.pipelines.registry import Definition, definitions_in, register
 
 
-def load_plugin(path: StrPath) -> None:
-    """Runs the file, and registers each pass and pipeline that it defines."""
-    file = os.path.abspath(path)
-    module = ModuleType(f"lowerdeck_plugin_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}")
+def load_plugin(plugin: StrPath | Source) -> list[Definition]:
+    """Runs a Python file, and registers each pass and pipeline that it defines."""
+    source = plugin if isinstance(plugin, Source) else Source.read(plugin)
+    file = os.path.abspath(source.name)
+    module = ModuleType(f"lowerdeck_plugin_{hashlib.sha256(file.encode()).hexdigest()[:12]}")
     module.__file__ = file
-    code = read_bytes(path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up here.
     try:
-        exec(compile(code, file, "exec", dont_inherit=True), vars(module))
+        exec(compile(source.content, file, "exec", dont_inherit=True), vars(module))
     except Error:
         raise
     except Exception as failure:
         raise _located(failure, file) from None
     definitions = definitions_in(module)
     if not definitions:
-        raise UsageError(f"{os.fspath(path)} defines no subclass of lowerdeck.Pass with a `name`")
-    for definition in definitions:
-        register(definition)
+        raise UsageError(f"{source.name} defines no subclass of lowerdeck.Pass with a `name`")
+    if source.name not in journal.plugins:
+        journal.plugins.append(source.name)
+    return [register(definition) for definition in definitions]
 
 
 def _located(failure: Exception, file: str) -> CompileError:

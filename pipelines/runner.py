@@ -2,28 +2,44 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from itertools import groupby
 
-from lowerdeck import ir
-from lowerdeck.errors import CompileError, Diagnostic
+from lowerdeck import ir, journal
+from lowerdeck.errors import CompileError, CompilerCrash, Diagnostic, Error
 from lowerdeck.passes.base import Pass
 from lowerdeck.pipelines.pipeline import Hook, NativePass, Pipeline, Step
+
+# Passes recurse into regions, and Python's default would stop them short of the nesting limit.
+_RECURSION_LIMIT = 10_000
 
 
 def run_steps(
     steps: Sequence[Step], module: ir.Operation, hooks: Sequence[Hook], *, verify: bool
 ) -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    remaining = Pipeline(tuple(steps))
     with module.context, module.location:
-        for batch in _batches(steps, merge=not hooks):
+        for batch in _batches(steps, merge=not hooks and journal.current is None):
+            step = batch[0]
             with ExitStack() as entered:
                 for hook in hooks:
-                    entered.enter_context(hook(batch[0], module))
-                if isinstance(batch[0].pass_, Pass):
-                    _run_python(batch[0].pass_, batch[0].anchors, module, verify=verify)
+                    entered.enter_context(hook(step, module))
+                entered.enter_context(recording(remaining, module))
+                if isinstance(step.pass_, Pass):
+                    _run_python(step.pass_, step.anchors, module, verify=verify)
                 else:
                     ir.run_native(module, Pipeline(batch).elements, verify=verify)
+            remaining = remaining[len(batch) :]
+
+
+def recording(remaining: Pipeline, module: ir.Operation) -> AbstractContextManager[None]:
+    """Tells a supervisor that the first step of `remaining` is at work on `module`."""
+    return journal.recording(
+        lambda: journal.Activity(remaining.steps[0].name, ir.to_bytecode(module), str(remaining))
+    )
 
 
 def _batches(steps: Sequence[Step], *, merge: bool) -> list[tuple[Step, ...]]:
@@ -36,9 +52,14 @@ def _batches(steps: Sequence[Step], *, merge: bool) -> list[tuple[Step, ...]]:
 
 
 def _run_python(pass_: Pass, anchors: Sequence[str], module: ir.Operation, *, verify: bool) -> None:
-    for op in anchored_ops(module, anchors):
-        with op.location:
-            pass_.run(op)
+    try:
+        for op in anchored_ops(module, anchors):
+            with op.location:
+                pass_.run(op)
+    except Error:
+        raise
+    except Exception as failure:
+        raise CompilerCrash.from_exception(failure, pass_.name) from failure
     if verify:
         try:
             ir.verify(module)

@@ -22,8 +22,24 @@ def add_compile_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--schedule", default="", metavar="TEXT", help="override the schedules of linalg ops"
     )
+    parser.add_argument(
+        "--passes", default="", metavar="TEXT", help="your own passes, to run before optimisation"
+    )
+    add_plugin_argument(parser)
+
+
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        dest="plugins",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="load passes from a Python file",
+    )
 
 
 def compile_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `lowerdeck.compile` that the flags give."""
-    return {name: getattr(args, name) for name in ("opt_level", "bare_pointers", "schedule")}
+    names = ("opt_level", "bare_pointers", "schedule", "passes", "plugins")
+    return {name: getattr(args, name) for name in names}

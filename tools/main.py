@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lowerdeck import __version__
 from lowerdeck.errors import CommandLineError, unknown_name
 from lowerdeck.tools import commands
-from lowerdeck.tools.reporting import run_command
+from lowerdeck.tools.reporting import add_isolation_arguments, run_command, supervised
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,9 +32,11 @@ def _dispatch(argv: list[str]) -> int:
         command = importlib.import_module(f"{commands.__name__}.{name}")
         description = command.__doc__ or ""
         subparser = subparsers.add_parser(
-            name, help=description.partition("\n")[0], description=description
+            name, help=description.partition("\n")[0], description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter
         )
         command.add_arguments(subparser)
+        add_isolation_arguments(subparser)
         subparser.set_defaults(command=command.run)
     args = parser.parse_args(argv)
-    return int(args.command(args))
+    return supervised(args, lambda: args.command(args))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from lowerdeck.tools.opt_arguments import create_parser, own_flags, parse_arguments
-from lowerdeck.tools.reporting import run_command
+from lowerdeck.tools.reporting import run_command, supervised
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,4 +19,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run(args)
 
-    return run_command(command)
+    return run_command(lambda: supervised(args, command))

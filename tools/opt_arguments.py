@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from lowerdeck import __version__
 from lowerdeck.files import SPLIT_MARKER
+from lowerdeck.tools.compile_arguments import add_plugin_argument
+from lowerdeck.tools.reporting import add_isolation_arguments
 
 _SWITCHES = {
     "verify-diagnostics": "check diagnostics against expected-* comments, and do not print them",
@@ -21,6 +23,7 @@ _SWITCHES = {
     "mlir-disable-threading": "run on one thread, as lowerdeck-opt always does",
     "emit-bytecode": "write bytecode, not text",
     "dump-pass-pipeline": "print the pipeline, with named pipelines expanded",
+    "run-reproducer": "run the pipeline that a crash reproducer records",
     "remarks": "print why optimisations decline",
     "list-passes": "list the passes and pipelines, and exit",
 }
@@ -38,7 +41,7 @@ def create_parser() -> argparse.ArgumentParser:
     add("file", metavar="FILE", nargs="?", default="-", help="the input (default: standard input)")
     add("-o", dest="output", metavar="OUT", help="the output (default: standard output)")
     add("--pass-pipeline", "-p", metavar="TEXT", help="the passes to run, as pipeline text")
-    add("--plugin", action="append", default=[], metavar="FILE.py", help="load passes from a file")
+    add_plugin_argument(parser)
     add(
         "--split-input-file",
         metavar="[=MARKER]",
@@ -55,6 +58,7 @@ def create_parser() -> argparse.ArgumentParser:
         )
     for flag, description in _SWITCHES.items():
         add(f"--{flag}", action="store_true", help=description)
+    add_isolation_arguments(parser)
     add("--version", action="version", version=f"lowerdeck-opt {__version__}")
     return parser
 

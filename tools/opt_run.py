@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 
 from lowerdeck import ir
+from lowerdeck.debug.reproducer import Reproducer
 from lowerdeck.errors import CommandLineError, CompileError, Diagnostic, UsageError, unknown_name
 from lowerdeck.files import SPLIT_MARKER, Source
 from lowerdeck.pipelines import registry
@@ -19,18 +20,23 @@ from lowerdeck.tools.reporting import EXIT_FINDINGS, write_output
 
 
 def run(args: argparse.Namespace) -> int:
-    for plugin in args.plugin:
+    for plugin in args.plugins:
         load_plugin(plugin)
     if args.list_passes:
         print(pass_list())
         return 0
     if args.emit_bytecode and args.split_input_file:
         raise CommandLineError("one bytecode file cannot hold the parts of --split-input-file")
-    ir.default_context().allow_unregistered_dialects = args.allow_unregistered_dialect
+    is_lenient = args.allow_unregistered_dialect or args.run_reproducer
+    ir.default_context().allow_unregistered_dialects = is_lenient
     pipeline = _pipeline(args)
+    source = Source.read(args.file)
+    if args.run_reproducer:
+        if pipeline:
+            raise CommandLineError("a reproducer brings its own pipeline")
+        pipeline = Reproducer.parse(source).load_pipeline()
     if args.dump_pass_pipeline:
         print(pipeline, file=sys.stderr)
-    source = Source.read(args.file)
     timing = Timing()
     hooks = _hooks(args, pipeline, timing)
     outputs, failed = [], False

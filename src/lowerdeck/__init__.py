@@ -8,7 +8,11 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from lowerdeck.driver.compiler import compile as compile
+    from lowerdeck.debug.isolation import Isolation as Isolation
+    from lowerdeck.errors import CompilerCrash as CompilerCrash
+    from lowerdeck.jobs.api import compile as compile
+    from lowerdeck.jobs.api import compile_many as compile_many
+    from lowerdeck.runtime.bundle import load as load
     from lowerdeck.errors import CompileError as CompileError
     from lowerdeck.errors import DeviceError as DeviceError
     from lowerdeck.errors import Error as Error
@@ -25,8 +29,9 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that running a bundle never loads MLIR.
 _EXPORTS = {
-    "driver.compiler": ("compile",),
-    "errors": ("Error", "CompileError", "DeviceError", "LaunchError", "UsageError"),
+    "debug.isolation": ("Isolation",),
+    "jobs.api": ("compile", "compile_many"),
+    "errors": ("Error", "CompileError", "CompilerCrash", "DeviceError", "LaunchError", "UsageError"),
     "passes.base": ("Pass", "PatternPass", "TargetPass", "option"),
     "pipelines.pipeline": ("Pipeline",),
     "pipelines.recipe": ("Recipe",),

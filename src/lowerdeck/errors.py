@@ -87,12 +87,48 @@ class CompileError(Error):
         return "\n".join(diagnostic.render(self.sources) for diagnostic in self.diagnostics)
 
 
+class CompileWarning(UserWarning):
+    """A warning from a pass, as `lowerdeck.compile` issues it."""
+
+
 class LaunchError(Error):
     """The arguments or the launch shape do not fit the kernel."""
 
 
 class DeviceError(Error):
     """The device failed, or a kernel failed on it."""
+
+
+class CompilerCrash(Error):
+    """A pass raised an exception, killed its process or ran past its time limit."""
+
+    exit_status = 70
+
+    def __init__(self, cause: str, pass_name: str | None = None, details: str = "") -> None:
+        super().__init__(cause, pass_name, details)
+        self.cause = cause
+        self.pass_name = pass_name
+        self.details = details
+        """The Python traceback, if there is one."""
+        self.kernel: str | None = None
+        self.reproducer: str | None = None
+        """The path of the reproducer, if one was written."""
+        self.notes: list[str] = []
+
+    @classmethod
+    def from_exception(cls, failure: BaseException, pass_name: str | None = None) -> CompilerCrash:
+        import traceback
+
+        frame = traceback.extract_tb(failure.__traceback__)[-1]
+        details = "".join(traceback.format_exception(failure))
+        crash = cls(f"raised {type(failure).__name__}: {failure}", pass_name, details)
+        crash.notes.append(f"raised at {frame.filename}:{frame.lineno}, in {frame.name}")
+        return crash
+
+    def __str__(self) -> str:
+        culprit = f"pass {self.pass_name!r}" if self.pass_name else "lowerdeck"
+        place = f", on kernel {self.kernel!r}," if self.kernel else ""
+        return "\nnote: ".join([f"{culprit}{place} {self.cause}", *self.notes])
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

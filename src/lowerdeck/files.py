@@ -7,8 +7,9 @@ import re
 import stat
 import sys
 from dataclasses import dataclass
+from typing import Any
 
-from lowerdeck.errors import FileError
+from lowerdeck.errors import FileError, UsageError
 
 MAX_INPUT_BYTES = 256 << 20
 
@@ -31,6 +32,21 @@ class Source:
         if len(text) > MAX_INPUT_BYTES:
             raise FileError(f"{name} is over the input limit of {MAX_INPUT_BYTES >> 20} MiB")
         return cls(name, text.removeprefix("\ufeff").replace("\r\n", "\n"))
+
+    @classmethod
+    def of(cls, source: Any) -> Source:
+        """MLIR text, a path object, or a module, which may belong to any context or build."""
+        if isinstance(source, Source):
+            return source
+        if isinstance(source, str):
+            if "\n" not in source and source.endswith(".mlir") and "//" not in source:
+                raise UsageError(f"a string is MLIR text; for a file, pass Path({source!r})")
+            return cls.from_text(source)
+        if isinstance(source, os.PathLike):
+            return cls.read(source)
+        if not hasattr(source, "operation"):
+            raise UsageError(f"expected MLIR text, a Path or a module, not {type(source).__name__}")
+        return cls("<module>", source.operation.get_asm(enable_debug_info=True))
 
     @classmethod
     def read(cls, path: StrPath) -> Source:
@@ -71,6 +87,13 @@ def read_bytes(path: StrPath, limit: int | None = None) -> bytes:
     if limit is not None and len(data) > limit:
         raise FileError(f"{os.fspath(path)} is over the input limit of {limit >> 20} MiB")
     return data
+
+
+def make_folder(path: StrPath) -> None:
+    try:
+        os.makedirs(path or ".", exist_ok=True)
+    except OSError as error:
+        raise FileError(f"cannot make the folder {os.fspath(path)}: {error.strerror}") from None
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:

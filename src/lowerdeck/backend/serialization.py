@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
+import shutil
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from lowerdeck import ir
+from lowerdeck.backend.audit import audit_hsaco, audit_ptx
 from lowerdeck.backend.hal_target import executable_target
-from lowerdeck.errors import CompileError, Diagnostic
+from lowerdeck.errors import CompileError, Diagnostic, FileError
 from lowerdeck.files import read_bytes
 from lowerdeck.ir import bindings
 from lowerdeck.targets import Target
 
+_STANDARD_PIPELINE = 0
+_MIN_SCRATCH_BYTES = 16 << 20
 _SUFFIXES = {".ptx": "assembly", ".rocmasm": "assembly", ".hsaco": "code", ".optimized.ll": "llvm"}
 
 
@@ -38,21 +45,21 @@ def serialize(
 
     LLVM IR and AMD assembly are `intermediates`: they cost time, so they must be asked for.
     """
-    with ir.default_context(), ir.Location.unknown():
-        executable = _executable(gpu_modules, target, only)
-        with tempfile.TemporaryDirectory(prefix="lowerdeck-") as folder:
-            _run_serializer(executable, folder, intermediates=intermediates)
-            parts = {
-                part: read_bytes(os.path.join(folder, file))
-                for file in os.listdir(folder)
-                for suffix, part in _SUFFIXES.items()
-                if file.endswith(suffix)
-            }
-    return Serialized(
+    members = _members(gpu_modules, only)
+    if not any(map(ir.is_kernel, members.values())):
+        raise ir.error(next(iter(gpu_modules), None), "there is no GPU kernel to compile")
+    with gpu_modules[0].context, ir.Location.unknown():
+        parts = _run_serializer(_executable(members, target), intermediates=intermediates)
+    serialized = Serialized(
         assembly=_without_header(parts.get("assembly", b"")),
         code_object=parts.get("code", b""),
         llvm=_without_header(parts.get("llvm", b"")),
     )
+    if serialized.code_object:
+        audit_hsaco(serialized.code_object, members)
+    else:
+        audit_ptx(serialized.assembly, members)
+    return serialized
 
 
 def _without_header(dump: bytes) -> str:
@@ -60,15 +67,21 @@ def _without_header(dump: bytes) -> str:
     return (dump.partition(b"\n\n")[2] if dump.startswith(b"; To reproduce") else dump).decode()
 
 
-def _executable(
-    gpu_modules: Sequence[ir.Operation], target: Target, only: Collection[str] | None
-) -> ir.Module:
+def _members(
+    gpu_modules: Sequence[ir.Operation], only: Collection[str] | None
+) -> dict[str, ir.Operation]:
     members: dict[str, ir.Operation] = {}
     for gpu_module in gpu_modules:
         for op in ir.ops_in(ir.body(gpu_module)):
+            if "sym_name" not in op.attributes:
+                continue
             if only is None or not ir.is_kernel(op) or ir.symbol_name(op) in only:
                 # Modules may declare the same library function or dynamic pool.
                 members.setdefault(ir.symbol_name(op), op)
+    return members
+
+
+def _executable(members: Mapping[str, ir.Operation], target: Target) -> ir.Module:
     exports = [
         f"hal.executable.export public @{op.attributes['sym_name']} ordinal({ordinal}) "
         "layout(#hal.pipeline.layout<bindings = []>) "
@@ -87,18 +100,50 @@ def _executable(
     return executable
 
 
-def _run_serializer(executable: ir.Module, folder: str, *, intermediates: bool) -> None:
+def _run_serializer(executable: ir.Module, *, intermediates: bool) -> dict[str, bytes]:
+    """The serializers hand their work over only as dumps."""
     session = bindings.iree_session()
-    session.set_flags(
-        f"--iree-hal-dump-executable-binaries-to={folder}",
-        f"--iree-hal-dump-executable-intermediates-to={folder if intermediates else ''}",
-    )
-    library = bindings.iree_api()._dylib
-    with session.invocation() as invocation, ir.native_diagnostics(executable.context) as errors:
-        # Entering any earlier would run IREE's own code generation, for one thread a block.
-        handle = ctypes.c_void_p(invocation._inv_p)
-        library.ireeCompilerInvocationSetCompileFromPhase(handle, b"executable-targets")
-        library.ireeCompilerInvocationSetCompileToPhase(handle, b"hal")
-        invocation.import_module(executable.operation)
-        if not invocation.execute():
-            raise CompileError(errors or [Diagnostic("error", None, "code generation failed")])
+    with _scratch_folder() as folder:
+        session.set_flags(
+            f"--iree-hal-dump-executable-binaries-to={folder}",
+            f"--iree-hal-dump-executable-intermediates-to={folder if intermediates else ''}",
+        )
+        with session.invocation() as invocation:
+            invocation.import_module(executable.operation)
+            with ir.native_diagnostics(executable.context) as errors:
+                if not _execute(invocation):
+                    raise CompileError(errors or [Diagnostic("error", None, "serialization failed")])
+        return {
+            part: read_bytes(os.path.join(folder, file))
+            for file in os.listdir(folder)
+            for suffix, part in _SUFFIXES.items()
+            if file.endswith(suffix)
+        }
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """IREE ignores a dump that it cannot write in full, so make sure of room first."""
+    try:
+        room = shutil.disk_usage(tempfile.gettempdir()).free
+        if room < _MIN_SCRATCH_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return tempfile.TemporaryDirectory(prefix="lowerdeck-")
+    except OSError as error:
+        raise FileError(f"cannot write temporary files: {error.strerror}; set TMPDIR") from None
+
+
+@cache
+def _compiler_library() -> ctypes.PyDLL:
+    """Calls through this keep the GIL, which is all that guards the context from other threads."""
+    library = ctypes.PyDLL(bindings.iree_api()._dylib._name)
+    library.ireeCompilerInvocationPipeline.restype = ctypes.c_bool
+    return library
+
+
+def _execute(invocation: Any) -> bool:
+    library, handle = _compiler_library(), ctypes.c_void_p(invocation._inv_p)
+    # Entering any earlier would run IREE's own code generation, for one thread a block.
+    library.ireeCompilerInvocationSetCompileFromPhase(handle, b"executable-targets")
+    library.ireeCompilerInvocationSetCompileToPhase(handle, b"hal")
+    library.ireeCompilerInvocationSetVerifyIR(handle, False)
+    return bool(library.ireeCompilerInvocationPipeline(handle, _STANDARD_PIPELINE))

@@ -59,6 +59,12 @@ def _report(severity: Severity, where: Located, message: str, notes: Notes) -> N
         collected.append(diagnostic(severity, where, message, notes))
 
 
+def pass_on(diagnostics: Iterable[Diagnostic]) -> None:
+    """Hands what an inner `collect_diagnostics` gathered to the one around it."""
+    if (collected := _collected.get()) is not None:
+        collected += diagnostics
+
+
 @contextmanager
 def collect_diagnostics() -> Iterator[list[Diagnostic]]:
     """Gathers the warnings and remarks made inside the block. Errors are raised instead."""

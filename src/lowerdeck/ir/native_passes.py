@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
+import subprocess
+from functools import cache
 
 from lowerdeck import ir
 from lowerdeck.errors import UsageError
+from lowerdeck.ir import bindings
 
 
 def _complaint(pipeline: str, anchor: str = "any") -> str:
@@ -31,5 +36,13 @@ def anchor(name: str) -> str | None:
     return restricted[1] if restricted else None
 
 
+@cache
 def summaries() -> dict[str, str]:
-    return {}
+    """The passes that the host's own `opt` tool lists. Without that tool, none."""
+    beside_bindings = os.path.join(os.path.dirname(bindings.core.__file__), "_mlir_libs")
+    tool = shutil.which("iree-opt", path=beside_bindings) or shutil.which("mlir-opt")
+    if tool is None:
+        return {}
+    listing = subprocess.run([tool, "--help"], capture_output=True, text=True).stdout
+    rows = re.findall(r"^ {6}--([\w.-]+) +- +(.*)", listing.partition("Passes:")[2], re.M)
+    return dict(sorted(rows))

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import io
 import re
+import threading
 from functools import cache
 
-from lowerdeck import ir
+from lowerdeck import ir, journal
 from lowerdeck.errors import CompileError, Diagnostic, SourceLocation
 from lowerdeck.files import Source
 from lowerdeck.ir import bindings
 from lowerdeck.ir.hints import with_hints
+from lowerdeck.ir.newer_syntax import with_syntax_hint
 
 MAX_NESTING = 256
 
 _BRACKET_OR_SKIPPED = re.compile(r'//.*|"(?:[^"\\\n]|\\.)*"|->|[<>]=|[\[\](){}<>]')
 _PRODUCER = re.compile(rb"ML\xefR.([^\0]*)", re.DOTALL)
+
+context_lock = threading.RLock()
+"""Held by a thread for as long as it compiles in the default context."""
 
 
 @cache
@@ -35,10 +40,15 @@ def parse(source: Source | str, context: ir.Context | None = None) -> ir.Operati
             _check_nesting(source.name, source.content)
         else:
             _check_producer(source.name, source.content, context)
-        with context, ir.native_diagnostics(context):
+        with (
+            journal.recording(lambda: journal.Activity(journal.PARSER, source.content, "")),
+            context,
+            ir.native_diagnostics(context),
+        ):
             return _parse_module(source)
     except CompileError as failure:
-        hinted = CompileError(with_hints(found, source) for found in failure.diagnostics)
+        explained = (with_syntax_hint(found, source) for found in failure.diagnostics)
+        hinted = CompileError(with_hints(found, source) for found in explained)
         hinted.sources.update(source.texts)
         raise hinted from None
 

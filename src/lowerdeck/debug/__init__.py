@@ -1,0 +1,1 @@
+"""Crashes and wrong results: isolation, reproducers, reduction, bisection and traces."""

@@ -1,0 +1,1 @@
+"""Compilation as a service: cached, isolated and in parallel. A cache hit imports no MLIR."""
