@@ -1,6 +1,8 @@
 import ctypes
 import functools
 import os
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -28,3 +30,39 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parents[2]
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `lowerdeck` or `lowerdeck-opt` in an empty folder. No run may end in a traceback."""
+
+    def run(*words, env=None, **options):
+        tools = os.pathsep.join([os.environ["PATH"], sysconfig.get_path("scripts")])
+        result = subprocess.run(
+            list(map(str, words)),
+            cwd=tmp_path,
+            env={**os.environ, "PATH": tools, **(env or {})},
+            capture_output=True,
+            text=True,
+            **options,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def axpy(repository):
+    return repository / "benchmarks/kernels/axpy_f32.mlir"
+
+
+@pytest.fixture(scope="session")
+def faulty_plugin(repository):
+    return repository / "test/tools/Inputs/faulty_passes.py"
+
+
+@pytest.fixture(scope="session")
+def two_kernels(repository):
+    """The faulty plugin fails on the second."""
+    return repository / "test/tools/Inputs/two-kernels.mlir"
