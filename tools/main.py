@@ -32,8 +32,10 @@ def _dispatch(argv: list[str]) -> int:
         command = importlib.import_module(f"{commands.__name__}.{name}")
         description = command.__doc__ or ""
         subparser = subparsers.add_parser(
-            name, help=description.partition("\n")[0], description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         command.add_arguments(subparser)
         add_isolation_arguments(subparser)

@@ -19,7 +19,7 @@ from lowerdeck.passes.codegen.addresses import (
     has_aligned_rows,
     store_aligned,
 )
-from lowerdeck.passes.codegen.index import Index, delinearize, product
+from lowerdeck.passes.codegen.index import delinearize, product
 from lowerdeck.passes.codegen.kernel import DeviceModule, allocate, free
 from lowerdeck.passes.contraction.problem import Operand
 

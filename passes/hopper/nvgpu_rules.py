@@ -10,10 +10,10 @@ from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.analysis.memory_spaces import workgroup_space
 from lowerdeck.ir import build, llvm
+from lowerdeck.passes.codegen.addresses import address_of
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.hopper import asynchronous, wgmma
 from lowerdeck.passes.hopper.asynchronous import word
-from lowerdeck.passes.codegen.addresses import address_of
 from lowerdeck.runtime import tensor_map
 from lowerdeck.targets import Feature
 

@@ -9,15 +9,14 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from lowerdeck.debug.isolation import Isolation as Isolation
-    from lowerdeck.errors import CompilerCrash as CompilerCrash
-    from lowerdeck.jobs.api import compile as compile
-    from lowerdeck.jobs.api import compile_many as compile_many
-    from lowerdeck.runtime.bundle import load as load
     from lowerdeck.errors import CompileError as CompileError
+    from lowerdeck.errors import CompilerCrash as CompilerCrash
     from lowerdeck.errors import DeviceError as DeviceError
     from lowerdeck.errors import Error as Error
     from lowerdeck.errors import LaunchError as LaunchError
     from lowerdeck.errors import UsageError as UsageError
+    from lowerdeck.jobs.api import compile as compile
+    from lowerdeck.jobs.api import compile_many as compile_many
     from lowerdeck.passes.base import Pass as Pass
     from lowerdeck.passes.base import PatternPass as PatternPass
     from lowerdeck.passes.base import TargetPass as TargetPass
@@ -25,13 +24,21 @@ if TYPE_CHECKING:
     from lowerdeck.pipelines.pipeline import Pipeline as Pipeline
     from lowerdeck.pipelines.recipe import Recipe as Recipe
     from lowerdeck.pipelines.registry import register as register
+    from lowerdeck.runtime.bundle import load as load
     from lowerdeck.runtime.program import Program as Program
 
 # Each name is imported when first used, so that running a bundle never loads MLIR.
 _EXPORTS = {
     "debug.isolation": ("Isolation",),
     "jobs.api": ("compile", "compile_many"),
-    "errors": ("Error", "CompileError", "CompilerCrash", "DeviceError", "LaunchError", "UsageError"),
+    "errors": (
+        "Error",
+        "CompileError",
+        "CompilerCrash",
+        "DeviceError",
+        "LaunchError",
+        "UsageError",
+    ),
     "passes.base": ("Pass", "PatternPass", "TargetPass", "option"),
     "pipelines.pipeline": ("Pipeline",),
     "pipelines.recipe": ("Recipe",),

@@ -164,7 +164,6 @@ def _rdna(chip: str, features: set[Feature], *, units: int) -> Target:
         registers_per_unit=4 * 1536 * 32,
         max_registers=256,
         register_granule=24,
-        llvm_features="-fma-mix-insts",  # They would round an fma and a truncation only once.
     )
 
 

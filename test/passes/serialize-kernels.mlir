@@ -5,7 +5,7 @@
 // CHECK-NOT: gpu.module
 // CHECK: gpu.binary @kernels
 // NVVM-SAME: #nvvm.target<chip = "sm_90">, assembly = "{{.*}}.visible .entry clear(
-// ROCDL-SAME: #rocdl.target<chip = "gfx942">, "\7FELF
+// ROCDL-SAME: #rocdl.target<chip = "gfx942">, bin = "\7FELF
 // CHECK: gpu.launch_func @kernels::@clear
 module attributes {gpu.container_module} {
   gpu.module @kernels {

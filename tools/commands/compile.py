@@ -124,7 +124,9 @@ def _to_folder(args: argparse.Namespace, files: list[str], chips: list[str]) -> 
         if isinstance(result, Error):
             job = jobs[paths[position]]
             statuses.append(report(result))
-            print(f"note: while compiling {job.source.name} for {job.lowering.chip}", file=sys.stderr)
+            print(
+                f"note: while compiling {job.source.name} for {job.lowering.chip}", file=sys.stderr
+            )
         else:
             make_folder(os.path.dirname(paths[position]))
             write_output(paths[position], result)

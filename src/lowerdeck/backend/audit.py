@@ -9,8 +9,12 @@ from lowerdeck import ir
 
 _DRIVER_FUNCTIONS = {"vprintf", "__assertfail"}
 
-_PTX_EXTERNAL = re.compile(r"^\.extern \.(?:func(?: +\([^)]*\))?|(?:global|const) .*) +([\w$]+)", re.M)
-_PTX_STATIC_SHARED = re.compile(r"^\s*(?:\.visible |\.weak )?\.shared .* ([\w$]+)(?:\[\d+\])?;", re.M)
+_PTX_EXTERNAL = re.compile(
+    r"^\.extern \.(?:func(?: +\([^)]*\))?|(?:global|const) .*) +([\w$]+)", re.M
+)
+_PTX_STATIC_SHARED = re.compile(
+    r"^\s*(?:\.visible |\.weak )?\.shared .* ([\w$]+)(?:\[\d+\])?;", re.M
+)
 
 
 def audit_ptx(ptx: str, members: Mapping[str, ir.Operation]) -> None:
@@ -25,8 +29,12 @@ def audit_hsaco(image: bytes, members: Mapping[str, ir.Operation]) -> None:
 
     code = CodeObject(image)
     _refuse_undefined(code.undefined_symbols(), members)
-    users = [name for name, used in code.resources().items() if used.static_shared_bytes]
-    _refuse_static_shared(users, members)
+    emitted = code.resources()
+    # LLVM silently drops a function that needs a feature that the chip lacks.
+    for name, op in members.items():
+        if ir.is_kernel(op) and name not in emitted:
+            raise ir.error(op, f"the code generator produced no code for {name!r}")
+    _refuse_static_shared([name for name in emitted if emitted[name].static_shared_bytes], members)
 
 
 def _refuse_undefined(symbols: list[str], members: Mapping[str, ir.Operation]) -> None:

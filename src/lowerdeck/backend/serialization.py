@@ -112,7 +112,9 @@ def _run_serializer(executable: ir.Module, *, intermediates: bool) -> dict[str, 
             invocation.import_module(executable.operation)
             with ir.native_diagnostics(executable.context) as errors:
                 if not _execute(invocation):
-                    raise CompileError(errors or [Diagnostic("error", None, "serialization failed")])
+                    raise CompileError(
+                        errors or [Diagnostic("error", None, "serialization failed")]
+                    )
         return {
             part: read_bytes(os.path.join(folder, file))
             for file in os.listdir(folder)

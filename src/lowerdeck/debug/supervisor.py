@@ -67,10 +67,7 @@ def _child(function: Callable[[], object], shared: Journal, pipe: int, *, quiet:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         journal.current = shared
         try:
-            answer = pickle.dumps((function(),))
-            sys.stdout.flush()
-        except (Error, KeyboardInterrupt, BrokenPipeError) as failure:
-            answer = pickle.dumps(failure)
+            answer = pickle.dumps(_outcome_of(function))
         except Exception as failure:
             answer = pickle.dumps(CompilerCrash.from_exception(failure))
         with suppress(OSError):
@@ -79,7 +76,18 @@ def _child(function: Callable[[], object], shared: Journal, pipe: int, *, quiet:
         with open(pipe, "wb") as file:
             file.write(len(answer).to_bytes(8) + answer)
     finally:
-        os._exit(0)
+        os._exit(1)  # The answer counts, not the status; nothing of the parent's may run here.
+
+
+def _outcome_of(function: Callable[[], object]) -> tuple[object] | BaseException:
+    try:
+        result = function()
+        sys.stdout.flush()
+    except (Error, KeyboardInterrupt, BrokenPipeError) as failure:
+        # Where tblib is loaded, as under Dask, pickle follows these into MLIR's own objects.
+        failure.__context__ = failure.__cause__ = None
+        return failure
+    return (result,)
 
 
 def _end_with_parent() -> None:

@@ -20,6 +20,7 @@ from lowerdeck.pipelines.vendors import lowering_for
 from lowerdeck.runtime.program import Program
 from lowerdeck.targets import Target
 
+
 def compile(
     source: Source | str | os.PathLike[str] | ir.Module,
     target: str = "sm_90",

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from functools import cached_property
 
 from lowerdeck import ir
-from lowerdeck.runtime.resources import Resources
 from lowerdeck.backend.serialization import Serialized, serialize
 from lowerdeck.passes.serialize_kernels import SerializeKernels
 from lowerdeck.pipelines.pipeline import Pipeline
 from lowerdeck.pipelines.runner import recording
+from lowerdeck.runtime.resources import Resources
 from lowerdeck.targets import Target
 
 

@@ -53,7 +53,8 @@ from lowerdeck.ir.values import (
 
 __all__ = [
     "FUNCTIONS", "PatternSet", "Rewriter", "add_pattern", "ancestor", "apply_patterns", "attribute",
-    "bit_width", "body", "collect_diagnostics", "constant_int", "context_lock", "default_context", "defining_op",
+    "bit_width", "body", "collect_diagnostics", "constant_int", "context_lock",
+    "default_context", "defining_op",
     "diagnostic", "element_type", "error", "find", "from_attribute", "gpu_modules", "is_kernel",
     "is_memref", "is_workgroup_memory", "kernels", "native_diagnostics", "op_names", "ops_in",
     "parse", "pass_manager", "remark", "run_native", "source_location", "symbol_name", "terminator",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import threading
+from contextlib import suppress
 from functools import cache
 
 from lowerdeck import ir, journal
@@ -17,6 +18,8 @@ from lowerdeck.ir.newer_syntax import with_syntax_hint
 MAX_NESTING = 256
 
 _BRACKET_OR_SKIPPED = re.compile(r'//.*|"(?:[^"\\\n]|\\.)*"|->|[<>]=|[\[\](){}<>]')
+_FIRST_OP = re.compile(r'^[ \t]*"?(?:\w+\.\w|module\b)', re.M)
+_ALIAS = re.compile(r'^[ \t]*([#!][\w$.]+ *=(?:"(?:[^"\\\n]|\\.)*"|(?!//).)*)', re.M)
 _PRODUCER = re.compile(rb"ML\xefR.([^\0]*)", re.DOTALL)
 
 context_lock = threading.RLock()
@@ -59,6 +62,10 @@ def _parse_module(source: Source) -> ir.Operation:
     try:
         op = ir.Operation.parse(source.content, source_name=source.name).operation
     except ir.MLIRError as failure:
+        if "'gpu.container_module' attribute" in str(failure):
+            with suppress(ir.MLIRError):
+                wrapped = _in_container_module(source.content)
+                return ir.Operation.parse(wrapped, source_name=source.name).operation
         if "must contain a single top-level operation" not in str(failure):
             raise
         return _parse_unwrapped(source.name, source.content)
@@ -74,6 +81,16 @@ def _parse_unwrapped(name: str, text: str) -> ir.Operation:
     printed = to_text(ir.Module.parse(text), locations=True)
     named = re.sub(r'"-"(?=:\d)', lambda _: str(ir.StringAttr.get(name)), printed)
     return ir.Operation.parse(named).operation
+
+
+def _in_container_module(text: str) -> str:
+    """Launches need this wrapper, and aliases must stand outside it. No line changes its number."""
+    first_op = _FIRST_OP.search(text)
+    start = first_op.start() if first_op else 0
+    ops, marker, resources = text[start:].partition("{-#")
+    aliases = " ".join(_ALIAS.findall(ops))
+    opening = f"{aliases} module attributes {{gpu.container_module}} {{ "
+    return text[:start] + opening + _ALIAS.sub("", ops) + "\n}" + marker + resources
 
 
 def _check_nesting(name: str, text: str) -> None:

@@ -36,7 +36,9 @@ def compile(
     is generated when it is first needed. With `isolate`, all of it is generated at once in a
     forked process, where a segfault, abort or hang raises `CompilerCrash`.
     """
-    job = Job.of(Source.of(source), target, plugins=plugins, cache=cache, opt_level=opt_level, **options)
+    job = Job.of(
+        Source.of(source), target, plugins=plugins, cache=cache, opt_level=opt_level, **options
+    )
     if not isolate:
         return Outputs(job).program()
     import lowerdeck.driver.compiler  # noqa: F401  # Imported once here, not once in each fork.
@@ -71,7 +73,9 @@ def compile_many(
         except FileError as unreadable:
             results[position] = unreadable
         else:
-            jobs[position] = Job.of(read, chip, plugins=plugins, cache=cache, opt_level=opt_level, **options)
+            jobs[position] = Job.of(
+                read, chip, plugins=plugins, cache=cache, opt_level=opt_level, **options
+            )
     positions = list(jobs)
     finished = run_jobs(list(jobs.values()), "bundle", isolation or Isolation(), executor=executor)
     for number, result in with_progress(finished, len(jobs)):

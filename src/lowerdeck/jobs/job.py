@@ -68,7 +68,12 @@ class Outputs:
         from lowerdeck.runtime.program import Program
 
         known = bundle.from_bytes(self.get(DESCRIPTION)) if self._job.cache else self._compiled
-        return Program(known.target, self, _later(lambda: known.specs), _later(lambda: known.functions.values()))
+        return Program(
+            known.target,
+            self,
+            _later(lambda: known.specs),
+            _later(lambda: known.functions.values()),
+        )
 
     @property
     def mlir(self) -> str:

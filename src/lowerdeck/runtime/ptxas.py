@@ -9,9 +9,9 @@ import shutil
 import subprocess
 import tempfile
 
-from lowerdeck.runtime.resources import Resources
 from lowerdeck.errors import CompileError, Diagnostic, MissingDependencyError
 from lowerdeck.files import read_bytes, write_atomically
+from lowerdeck.runtime.resources import Resources
 from lowerdeck.targets import Target
 
 

@@ -44,7 +44,7 @@ def test_a_cached_program_runs(cache, axpy):
 
 def test_source_target_and_options_are_in_the_key(cache, axpy):
     text = axpy.read_text()
-    requests = [(text,), (text.replace("2.5", "3.5"),), (text, "sm_80"), (text, "sm_90", 0)]
+    requests = [(text,), (text.replace("2.5", "3.5"),), (text, "sm_80"), (text, "gfx942", 0)]
     expected = [lowerdeck.compile(*request, cache=False).assembly for request in requests]
     assert cache.entries() == []
     assert len(set(expected)) == len(requests)
@@ -110,7 +110,10 @@ def test_a_cache_that_cannot_be_written_loses_nothing(axpy, monkeypatch):
 def test_an_interrupted_write_loses_nothing(tmp_path, action):
     Cache(str(tmp_path)).put(b"key", "label", b"earlier")
     (tmp_path / "out").write_text("earlier")
-    for write in ("Cache('.').put(b'key', '', bytes(9999))", "write_atomically('out', bytes(9999))"):
+    for write in (
+        "Cache('.').put(b'key', '', bytes(9999))",
+        "write_atomically('out', bytes(9999))",
+    ):
         result = python(
             f"""
 import signal
