@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
+from operator import gt
 
 from lowerdeck import ir
 from lowerdeck.errors import CompileError
+from lowerdeck.ir.launch_shape import LaunchBounds
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.rules import device_code, value_types
 from lowerdeck.targets import TARGETS, Feature, Target
@@ -24,6 +26,11 @@ _HOST_OPS = frozenset({
     "gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset", "gpu.wait", "gpu.launch",
     "gpu.launch_func", "gpu.host_register", "gpu.host_unregister", "gpu.set_default_device",
 })  # fmt: skip
+
+_FLOAT_CONVERSIONS = ("arith.sitofp", "arith.uitofp", "arith.fptosi", "arith.fptoui", "math.fpowi")
+
+_NAMED_SPACES = ("#gpu.address_space<", "#amdgpu.address_space<")
+_NUMBERED_SPACES = (0, 1, 3, 4, 5, 7)
 
 # By the start of an op's name. The conversion itself checks the finer points.
 _NEEDS: Mapping[str, tuple[Feature, ...]] = {
@@ -74,6 +81,8 @@ class CheckDeviceCode(TargetPass):
         for code in device_code(module):
             for name, op in _first_of_each_name(code).items():
                 self._check_dialect(name, op)
+            for kernel in ir.kernels(code):
+                _check_kernel(kernel, self.target)
             try:
                 self._check_chip(code)
             except CompileError:
@@ -97,6 +106,33 @@ class CheckDeviceCode(TargetPass):
         for type_, value in value_types(code).items():
             if reason := _why_unsupported(type_):
                 raise ir.error(value, f"cannot lower a value of type {type_}: {reason}")
+            if _is_wide_integer(type_):
+                _check_wide_conversions(code)
+
+
+def _check_kernel(kernel: ir.Operation, target: Target) -> None:
+    if not kernel.regions[0].blocks:
+        raise ir.error(kernel, "a kernel needs a body")
+    ends = map(ir.terminator, kernel.regions[0].blocks)
+    if any(end.name.endswith(".return") and len(end.operands) for end in ends):
+        raise ir.error(kernel, "a kernel cannot return a value")
+    block = LaunchBounds.of(kernel).block or [1, 1, 1]
+    limit = target.max_threads_per_block
+    if prod(block) > limit or any(map(gt, block, target.max_block)):
+        message = f"{target.chip} allows blocks of {limit} threads, within {list(target.max_block)}"
+        raise ir.error(kernel, f"this kernel's block is {block}, but {message}")
+
+
+def _is_wide_integer(type_: ir.Type) -> bool:
+    element = ir.element_type(type_)
+    return isinstance(element, ir.IntegerType) and element.width > 64
+
+
+def _check_wide_conversions(code: ir.Operation) -> None:
+    """These would call the host's compiler runtime."""
+    for op in ir.find(code, *_FLOAT_CONVERSIONS):
+        if any(_is_wide_integer(value.type) for value in (*op.operands, op.result)):
+            raise ir.error(op, f"cannot lower '{op.name}' on integers of more than 64 bits")
 
 
 def _first_of_each_name(code: ir.Operation) -> dict[str, ir.Operation]:
@@ -116,11 +152,19 @@ def _has(target: Target, name: str) -> bool:
     return all(map(target.has, needed))
 
 
+def _is_known_space(space: ir.Attribute | None) -> bool:
+    if isinstance(space, ir.IntegerAttr):
+        return space.value in _NUMBERED_SPACES
+    return space is None or str(space).startswith(_NAMED_SPACES)
+
+
 def _why_unsupported(type_: ir.Type) -> str | None:
     if isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType):
         return "a kernel works on memrefs, so bufferize it first"
     if isinstance(type_, ir.UnrankedMemRefType):
         return "memrefs in device code need a rank"
+    if isinstance(type_, ir.MemRefType) and not _is_known_space(type_.memory_space):
+        return "GPUs have no such memory space"
     if isinstance(type_, ir.VectorType) and type_.scalable:
         return "GPUs have no scalable vectors"
     if isinstance(type_, ir.VectorType) and prod(type_.shape) > MAX_VECTOR_ELEMENTS:

@@ -11,7 +11,10 @@ from lowerdeck.passes.base import Pass
 from lowerdeck.passes.legalization.elementwise import (
     convert,
     element_bits,
+    flatten,
     from_bits,
+    resize,
+    shaped_like,
     to_bits,
     to_float,
 )
@@ -77,6 +80,40 @@ def _integer_power(op: ir.Operation) -> Replacement:
     return build.select(is_whole, power, 0)
 
 
+def _extended(op: ir.Operation) -> Replacement:
+    """The conversion takes these on integers alone, and in one dimension."""
+    operands = [to_bits(flatten(operand)) for operand in op.operands]
+    if operands[0] == op.operands[0]:
+        return None
+    shape = operands[0].type
+    types = [build.like(shape, build.int_type(element_bits(result))) for result in op.results]
+    flat = build.op(op.name, operands, types).results
+    return [
+        shaped_like(from_bits(bits, ir.element_type(result.type)), result.type)
+        for bits, result in zip(flat, op.results, strict=True)
+    ]
+
+
+def _complex_bitcast(op: ir.Operation) -> Replacement:
+    [source], type_ = op.operands, op.result.type
+    width = ir.bit_width(type_)
+    if isinstance(source.type, ir.ComplexType):
+        real, imaginary = (
+            resize(
+                to_bits(build.value(f"complex.{part}", [source], source.type.element_type)), width
+            )
+            for part in ("re", "im")
+        )
+        bits = build.arith("ori", real, build.arith("shli", imaginary, width // 2))
+    else:
+        bits = to_bits(source)
+    if not isinstance(type_, ir.ComplexType):
+        return from_bits(bits, type_)
+    halves = bits, build.arith("shrui", bits, width // 2)
+    parts = [from_bits(resize(half, width // 2), type_.element_type) for half in halves]
+    return build.value("complex.create", parts, type_)
+
+
 def _directed_truncation(op: ir.Operation) -> Replacement:
     """Rounds to nearest even, then steps to the neighbour if the mode wants that one."""
     if "roundingmode" not in op.attributes:
@@ -132,6 +169,10 @@ _RULES: Mapping[str, Rule] = {
     "index.bool.constant": _index_constant,
     "index.sizeof": lambda op: build.constant(ir.bit_width(op.result.type)),
     "index.cmp": lambda op: build.compare(enum_case(op, "pred"), *op.operands),
+    "arith.addui_extended": _extended,
+    "arith.mulsi_extended": _extended,
+    "arith.mului_extended": _extended,
+    "complex.bitcast": _complex_bitcast,
     "math.ipowi": _integer_power,
     "arith.truncf": _directed_truncation,
     "arith.scaling_extf": _scaled_conversion,

@@ -10,7 +10,7 @@ from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import ENTRY
 from lowerdeck.passes.base import Pass
 
-_PTX_WORDS = ("WARP_SZ", "function_name", "inlined_at", "_")
+_PTX_WORDS = ("A7", "WARP_SZ", "function_name", "inlined_at", "_")
 _LIBRARY_NAMES = ("__nv", "__ocml_", "__ockl_", "__oclc_", "__assertfail", "vprintf")
 
 _REFERENCES = {

@@ -9,7 +9,13 @@ from functools import partial
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
 from lowerdeck.passes.base import TargetPass
-from lowerdeck.passes.legalization.elementwise import element_bits, on_flat, per_element, resize
+from lowerdeck.passes.legalization.elementwise import (
+    element_bits,
+    on_flat,
+    per_element,
+    resize,
+    to_bits,
+)
 from lowerdeck.passes.legalization.rules import Replacement, Rule, apply_rules, device_code
 from lowerdeck.passes.legalization.vendors import Vendor, vendor_of
 
@@ -122,6 +128,8 @@ class _Library:
             **dict.fromkeys(_LIBRARY, self._function),
             "math.sincos": self._sine_and_cosine,
             "math.fpowi": self._integer_power,
+            "llvm.intr.powi": self._integer_power,
+            "llvm.intr.sincos": self._sine_and_cosine_pair,
         }
 
     def declare_in(self, code: ir.Operation) -> None:
@@ -138,15 +146,22 @@ class _Library:
     def _function(self, op: ir.Operation) -> Replacement:
         return _in_library_precision(op, partial(self._call, op, _LIBRARY[op.name]))
 
-    def _sine_and_cosine(self, op: ir.Operation) -> Replacement:
+    def _sine_and_cosine(self, op: ir.Operation) -> list[ir.Value]:
         return [_in_library_precision(op, partial(self._call, op, name)) for name in ("sin", "cos")]
+
+    def _sine_and_cosine_pair(self, op: ir.Operation) -> Replacement:
+        pair = build.value("llvm.mlir.poison", [], op.result.type)
+        for position, part in enumerate(self._sine_and_cosine(op)):
+            path = ir.DenseI64ArrayAttr.get([position])
+            pair = build.value("llvm.insertvalue", [pair, part], pair.type, position=path)
+        return pair
 
     def _integer_power(self, op: ir.Operation) -> Replacement:
         def power(base: ir.Value, exponent: ir.Value) -> ir.Value:
             if element_bits(exponent) <= 32:
                 return self._call(op, "powi", base, resize(exponent, 32, signed=True))
             f64 = ir.F64Type.get()
-            operands = _resize_float(base, f64), build.cast("sitofp", exponent, f64)
+            operands = _resize_float(base, f64), build.cast("sitofp", to_bits(exponent), f64)
             return _resize_float(self._call(op, "pow", *operands), base.type)
 
         return _in_library_precision(op, power)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain, product
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -19,6 +20,7 @@ from lowerdeck.passes.legalization.elementwise import (
     extract,
     flatten,
     insert,
+    is_vector,
     shaped_like,
 )
 from lowerdeck.passes.legalization.native_patterns import apply_native_patterns
@@ -92,6 +94,27 @@ def _widen_operands(contraction: ir.Operation) -> None:
                 contraction.operands[side] = convert(cast, contraction.operands[side], element)
 
 
+def _contraction(op: ir.Operation) -> Replacement:
+    """MLIR's patterns leave what is neither a sum nor shaped like a matrix product."""
+    if op.parent.name == "vector.mask":
+        return None
+    maps = [
+        [ir.AffineDimExpr(result).position for result in ir.AffineMapAttr(item).value.results]
+        for item in op.attributes["indexing_maps"]
+    ]
+    shapes = [side.type.shape if is_vector(side) else [] for side in op.operands]
+    sizes = dict(zip(chain(*maps), chain(*shapes), strict=True))
+    lhs, rhs, totals = (
+        dict(zip(product(*map(range, shape)), elements(side), strict=True))
+        for shape, side in zip(shapes, op.operands, strict=True)
+    )
+    multiply, combine = combiner("mul"), combiner(enum_case(op, "kind"))
+    for point in product(*(range(sizes[axis]) for axis in sorted(sizes))):
+        left, right, at = (tuple(point[axis] for axis in axes) for axes in maps)
+        totals[at] = combine(totals[at], multiply(lhs[left], rhs[right]))
+    return assemble(list(totals.values()), op.result.type)
+
+
 def _reduce(op: ir.Operation, vector: ir.Value) -> ir.Value:
     scalars = [*list(op.operands)[1:], *elements(vector)]
     return reduce(combiner(enum_case(op, "kind")), scalars)
@@ -158,6 +181,7 @@ _PREPARATIONS = {
 
 _RULES: Mapping[str, Rule] = {
     **vector_memory.RULES,
+    "vector.contract": _contraction,
     "vector.reduction": _reduction,
     "vector.mask": _masked_reduction,
     "vector.extract": _extract,

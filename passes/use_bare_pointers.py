@@ -57,10 +57,7 @@ def _keep_arguments(kernel: ir.Operation, unused: set[int]) -> None:
     entry = ir.body(kernel)
     for position in sorted(unused, reverse=True):
         entry.erase_argument(position)
-    types = ", ".join(str(argument.type) for argument in entry.arguments)
-    kernel.attributes["function_type"] = ir.to_attribute(
-        ir.Type.parse(f"!llvm.func<void ({types})>")
-    )
+    llvm.update_kernel_type(kernel)
     if "arg_attrs" in kernel.attributes:
         attributes = enumerate(kernel.attributes["arg_attrs"])
         kept = [item for position, item in attributes if position not in unused]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from math import prod
 from typing import Any
 
@@ -54,8 +55,9 @@ def assemble(scalars: Sequence[ir.Value], type_: ir.Type) -> ir.Value:
 
 
 def per_element(scalar_code: Callable[..., ir.Value], *operands: ir.Value) -> ir.Value:
-    results = [scalar_code(*scalars) for scalars in zip(*map(elements, operands), strict=True)]
-    return assemble(results, operands[0].type)
+    """The result has the first operand's shape. A scalar after it goes with every element."""
+    first, *others = map(elements, operands)
+    return assemble(list(map(scalar_code, first, *map(cycle, others))), operands[0].type)
 
 
 def convert(cast: str, value: ir.Value, element: ir.Type) -> ir.Value:

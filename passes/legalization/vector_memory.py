@@ -122,6 +122,15 @@ def _scatter(op: ir.Operation) -> Replacement:
     return []
 
 
+def _scalar_transfer(op: ir.Operation) -> Replacement:
+    """MLIR's patterns leave a transfer without dimensions on a strided memref."""
+    stores, operands = op.name == "vector.transfer_write", list(op.operands)
+    data = operands.pop(0) if stores else None
+    type_ = op.result.type if data is None else data.type
+    memref, *indices = operands[: 1 + operands[0].type.rank]
+    return None if type_.rank else _replacement(_Access(memref, indices, type_, stores, data))
+
+
 def bypass_type_cast(cast: ir.Operation) -> None:
     """The cast memref would claim a vector's alignment and padding, which the data lacks."""
     [source], type_ = cast.operands, cast.result.type.element_type
@@ -146,4 +155,6 @@ RULES: Mapping[str, Rule] = {
     "vector.maskedload": _vector_access,
     "vector.maskedstore": _vector_access,
     "vector.scatter": _scatter,
+    "vector.transfer_read": _scalar_transfer,
+    "vector.transfer_write": _scalar_transfer,
 }

@@ -25,6 +25,8 @@ _DISGUISED = frozenset({
 })  # fmt: skip
 _DISGUISE = "lowerdeck.attributes"
 
+_PARAMETER_WIDTHS = (1, 8, 16, 32, 64)
+
 
 def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     # The conversion takes a whole module, and would give host functions IREE's calling convention.
@@ -42,6 +44,8 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     [converted] = ir.gpu_modules(scratch)
     _repair(converted, target)
     kernel_attributes.restore(converted, held_back, target)
+    for kernel in ir.kernels(converted):
+        _widen_odd_parameters(kernel)
     for op in ir.ops_in(ir.body(gpu_module)):
         op.erase()
     for op in ir.ops_in(ir.body(converted)):
@@ -80,3 +84,20 @@ def _repair(gpu_module: ir.Operation, target: Target) -> None:
         with build.before(call):
             name = ir.attribute(call, "intrin")
             _replace(call, build.value(name, list(call.operands), call.result.type, **attributes))
+
+
+def _widen_odd_parameters(kernel: ir.Operation) -> None:
+    """The code generator would declare an `i4` as `.u4`, which is not PTX."""
+    for argument in ir.body(kernel).arguments:
+        type_ = argument.type
+        if (
+            isinstance(type_, ir.IntegerType)
+            and type_.width < 64
+            and type_.width not in _PARAMETER_WIDTHS
+        ):
+            width = next(width for width in _PARAMETER_WIDTHS if width > type_.width)
+            argument.set_type(build.int_type(width))
+            with build.at_start(kernel):
+                narrow = build.op("llvm.trunc", [argument], [type_])
+            argument.replace_all_uses_except(narrow.result, narrow)
+            llvm.update_kernel_type(kernel)

@@ -59,3 +59,10 @@ def _call(name: str, operands: Sequence[ir.Value], result_type: ir.Type, **targe
 def field(aggregate: ir.Value, position: Sequence[int], type_: ir.Type) -> ir.Value:
     path = ir.DenseI64ArrayAttr.get(list(position))
     return build.value("llvm.extractvalue", [aggregate], type_, position=path)
+
+
+def update_kernel_type(kernel: ir.Operation) -> None:
+    """Makes an `llvm.func`'s type agree with its arguments again."""
+    types = ", ".join(str(argument.type) for argument in ir.body(kernel).arguments)
+    type_ = ir.Type.parse(f"!llvm.func<void ({types})>")
+    kernel.attributes["function_type"] = ir.TypeAttr.get(type_)
