@@ -34,6 +34,11 @@ _INDEX_OPS = {
     "casts": "index_cast", "castu": "index_castui",
 }  # fmt: skip
 
+_FLAT_INTEGERS_ONLY = (
+    "arith.addui_extended", "arith.mulsi_extended", "arith.mului_extended", "math.ctlz",
+    "math.cttz",
+)  # fmt: skip
+
 _ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 
 
@@ -80,8 +85,7 @@ def _integer_power(op: ir.Operation) -> Replacement:
     return build.select(is_whole, power, 0)
 
 
-def _extended(op: ir.Operation) -> Replacement:
-    """The conversion takes these on integers alone, and in one dimension."""
+def _on_flat_integers(op: ir.Operation) -> Replacement:
     operands = [to_bits(flatten(operand)) for operand in op.operands]
     if operands[0] == op.operands[0]:
         return None
@@ -169,9 +173,7 @@ _RULES: Mapping[str, Rule] = {
     "index.bool.constant": _index_constant,
     "index.sizeof": lambda op: build.constant(ir.bit_width(op.result.type)),
     "index.cmp": lambda op: build.compare(enum_case(op, "pred"), *op.operands),
-    "arith.addui_extended": _extended,
-    "arith.mulsi_extended": _extended,
-    "arith.mului_extended": _extended,
+    **dict.fromkeys(_FLAT_INTEGERS_ONLY, _on_flat_integers),
     "complex.bitcast": _complex_bitcast,
     "math.ipowi": _integer_power,
     "arith.truncf": _directed_truncation,

@@ -79,11 +79,26 @@ def _repair(gpu_module: ir.Operation, target: Target) -> None:
     ops = ir.walk(gpu_module)
     calls = [op for op in ops if op.name == "llvm.call_intrinsic" and _DISGUISE in op.attributes]
     keep_products_rounded(ops, target)
+    for alloca in (op for op in ops if op.name == "llvm.alloca"):
+        _move_to_stack(alloca, target)
     for call in calls:
         attributes = {named.name: named.attr for named in call.attributes[_DISGUISE]}
         with build.before(call):
             name = ir.attribute(call, "intrin")
             _replace(call, build.value(name, list(call.operands), call.result.type, **attributes))
+
+
+def _move_to_stack(alloca: ir.Operation, target: Target) -> None:
+    """AMD's code generator aborts on an alloca in any space but the private one."""
+    declared, private = (
+        alloca.result.type,
+        ir.Type.parse(f"!llvm.ptr<{target.address_spaces.private}>"),
+    )
+    if declared != private:
+        alloca.result.set_type(private)
+        with ir.InsertionPoint.after(alloca), alloca.location:
+            cast = build.op("llvm.addrspacecast", [alloca.result], [declared])
+        alloca.result.replace_all_uses_except(cast.result, cast)
 
 
 def _widen_odd_parameters(kernel: ir.Operation) -> None:

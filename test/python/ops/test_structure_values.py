@@ -1,0 +1,128 @@
+"""Calls, loops, symbols and calling conventions."""
+
+import numpy as np
+import pytest
+from ops_harness import assert_same, kernel_source, on, random
+
+import lowerdeck
+
+
+@on()
+def test_a_callee_with_branches_runs_inside_a_loop(machine):
+    collatz = """
+        func.func @halve(%n: i32) -> i32 {
+          %one = arith.constant 1 : i32
+          %half = arith.shrui %n, %one : i32
+          return %half : i32
+        }
+        func.func @next(%n: i32) -> i32 attributes {no_inline} {
+          %odd = arith.trunci %n : i32 to i1
+          cf.cond_br %odd, ^grow, ^shrink
+        ^grow:
+          %three = arith.constant 3 : i32
+          %grown = arith.muli %n, %three : i32
+          return %grown : i32
+        ^shrink:
+          %half = func.call @halve(%n) : (i32) -> i32
+          return %half : i32
+        }"""
+    body = """affine.for %round = 0 to 2 {
+          %n = memref.load %x[%t] : !x
+          %next = func.call @next(%n) : (i32) -> i32
+          memref.store %next, %x[%t] : !x
+        }"""
+    x = np.arange(8, dtype=np.int32)
+    machine.run(body, block=8, beside=collatz, x=x)
+    assert_same(x, [0, 9, 3, 27, 1, 45, 9, 63])
+
+
+@on()
+def test_linalg_and_a_strided_copy_in_one_thread(machine):
+    a, c, out = random("f32", 4, 4), random("f32", 4, 4, seed=1), np.zeros((2, 2), np.float32)
+    expected = (c + a @ a)[1::2, ::2]
+    body = """
+        linalg.matmul ins(%a, %a : !a, !a) outs(%c : !c)
+        %part = memref.subview %c[1, 0] [2, 2] [2, 2] : !c to memref<2x2xf32, strided<[8, 2], offset: 4>>
+        memref.copy %part, %out : memref<2x2xf32, strided<[8, 2], offset: 4>> to !out"""
+    machine.run(body, a=a, c=c, out=out)
+    np.testing.assert_array_equal(out, expected)
+
+
+@on()
+def test_a_mapped_forall_runs_each_iteration_once(machine):
+    body = """
+        scf.forall (%i) in (5) {
+          scf.forall (%j, %k) = (1, 0) to (7, 9) step (2, 1) {
+            %old = memref.load %out[%i, %j, %k] : !out
+            %one = arith.constant 1 : i32
+            %new = arith.addi %old, %one : i32
+            memref.store %new, %out[%i, %j, %k] : !out
+          } {mapping = [#gpu.thread<y>, #gpu.thread<x>]}
+        } {mapping = [#gpu.block<x>]}"""
+    out, expected = np.zeros((2, 5, 7, 9), np.int32)
+    machine.run(body, grid=2, block=(4, 2, 1), checked=True, out=out)
+    expected[:, 1::2] = 1
+    assert_same(out, expected)
+
+
+@on()
+def test_kernels_and_globals_of_any_name_in_several_modules(machine):
+    def module(name, kernel, number):
+        return f"""gpu.module @{name} {{
+            memref.global constant @"table.0" : memref<2xi32> = dense<[0, {number}]>
+            gpu.func @"{kernel}"(%out: memref<2xi32>) kernel {{
+              %t = gpu.thread_id x
+              %table = memref.get_global @"table.0" : memref<2xi32>
+              %v = memref.load %table[%t] : memref<2xi32>
+              memref.atomic_rmw addi %v, %out[%t] : (i32, memref<2xi32>) -> i32
+              gpu.return
+            }}
+        }}"""
+
+    kernels = [("a", "add.to", 1), ("b", "add.to", 10), ("c", "add_to", 100), ("d", "1", 1000)]
+    launches = "\n".join(
+        f'gpu.launch_func @{name}::@"{kernel}" blocks in (%c1, %c1, %c1) threads in (%c2, %c1, %c1) '
+        "args(%out : memref<2xi32>)"
+        for name, kernel, _ in kernels
+    )
+    source = f"""module attributes {{gpu.container_module}} {{
+        {" ".join(module(*kernel) for kernel in kernels)}
+        func.func @main(%out: memref<2xi32>) {{
+          %c1 = arith.constant 1 : index
+          %c2 = arith.constant 2 : index
+          {launches}
+          return
+        }}
+    }}"""
+    program, out = lowerdeck.compile(source, machine.chip), np.zeros(2, np.int32)
+    program.run("main", out, device=machine.device)
+    program.kernels["1"].launch(out, grid=(1, 1, 1), block=(2, 1, 1), device=machine.device)
+    assert_same(out, [0, 2111])
+
+
+@on()
+@pytest.mark.parametrize("opt_level", [0, 2])
+def test_bare_pointers(machine, opt_level):
+    body = """%v = memref.load %x[%c1, %t] : !x
+        %scaled = arith.mulf %v, %scale : f32
+        memref.store %scaled, %out[%t] : !out"""
+    types = {"x": "memref<2x32xf32>", "scale": "f32", "out": "memref<32xf32>"}
+    program = lowerdeck.compile(
+        kernel_source(body, types), machine.chip, opt_level, bare_pointers=True
+    )
+    x, out = random("f32", 2, 32), np.zeros(32, np.float32)
+    program.kernels["k"].launch(
+        x, 3.0, out, grid=(1, 1, 1), block=(32, 1, 1), device=machine.device
+    )
+    assert_same(out, x[1] * 3)
+
+
+@on()
+def test_printing_reads_each_value_at_its_own_width(machine, capfd):
+    body = r"""%byte = arith.constant -3 : i8
+        %half = arith.constant 1.5 : f16
+        %pair = arith.constant dense<[[1, 2]]> : vector<1x2xi16>
+        gpu.printf "%d %d %lld %.2f\n", %c1, %byte, %byte, %half : index, i8, i8, f16
+        vector.print %pair : vector<1x2xi16>"""
+    machine.run(body)
+    assert capfd.readouterr().out == "1 -3 -3 1.50\n( ( 1, 2 ) )\n"

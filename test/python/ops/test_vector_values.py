@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from ops_harness import assert_same, memref, on, random
+
+X = np.random.default_rng(0).permutation(20).reshape(4, 5).astype(np.float32)
+PADDED = np.pad(X, (0, 4), constant_values=-1)
+TWO = np.array(2)  # In memory, so that no pass can fold it.
+LOAD = """%wide = memref.load %two[] : !two
+    %i = arith.index_cast %wide : i64 to index
+    %pad = arith.constant -1.0 : f32
+    %a = vector.load %x[%c0, %c0] : !x, vector<4x5xf32>
+    %mask = vector.create_mask %i, %i : vector<4x5xi1>
+"""
+MASK = np.pad(np.ones((2, 2), bool), ((0, 2), (0, 3)))
+
+
+def contraction(kind, lhs, rhs, result, loops):
+    maps = (
+        f"affine_map<({', '.join(loops)}) -> ({', '.join(axes)})>" for axes in (lhs, rhs, result)
+    )
+    kinds = ('"parallel"' if loop in result else '"reduction"' for loop in loops)
+    return (
+        f"{{indexing_maps = [{', '.join(maps)}], iterator_types = [{', '.join(kinds)}], "
+        f"kind = #vector.kind<{kind}>}}"
+    )
+
+
+CASES = {
+    "read past the edge": (
+        "%r = vector.transfer_read %x[%i, %i], %pad : !x, vector<3x4xf32>",
+        PADDED[2:5, 2:6],
+    ),
+    "transposed read": (
+        """%r = vector.transfer_read %x[%c1, %i], %pad
+            {permutation_map = affine_map<(m, n) -> (n, m)>} : !x, vector<4x2xf32>""",
+        PADDED[1:3, 2:6].T,
+    ),
+    "column read": (
+        """%r = vector.transfer_read %x[%c1, %i], %pad
+            {permutation_map = affine_map<(m, n) -> (m)>} : !x, vector<4xf32>""",
+        PADDED[1:5, 2],
+    ),
+    "masked read": (
+        """%r = vector.mask %mask { vector.transfer_read %x[%c0, %c0], %pad : !x, vector<4x5xf32> }
+            : vector<4x5xi1> -> vector<4x5xf32>""",
+        np.where(MASK, X, -1),
+    ),
+    "masked load": (
+        """%r = vector.maskedload %x[%c1, %c1], %mask, %a
+            : !x, vector<4x5xi1>, vector<4x5xf32> into vector<4x5xf32>""",
+        np.where(MASK, PADDED[1:5, 1:6], X),
+    ),
+    "gather": (
+        """%at = arith.constant dense<[[3, 0], [1, 1]]> : vector<2x2xi32>
+        %on = arith.constant dense<[[true, true], [false, true]]> : vector<2x2xi1>
+        %else = vector.broadcast %pad : f32 to vector<2x2xf32>
+        %r = vector.gather %x[%i, %c0] [%at], %on, %else
+            : !x, vector<2x2xi32>, vector<2x2xi1>, vector<2x2xf32> into vector<2x2xf32>""",
+        [[X[2, 3], X[2, 0]], [-1, X[2, 1]]],
+    ),
+    "row at run time": ("%r = vector.extract %a[%i] : vector<5xf32> from vector<4x5xf32>", X[2]),
+    "insert at run time": (
+        "%r = vector.insert %pad, %a[%i, 1] : f32 into vector<4x5xf32>",
+        np.where(X[2, 1] == X, -1, X),
+    ),
+    "masked reduction": (
+        """%start = vector.broadcast %pad : f32 to vector<4xf32>
+        %r = vector.mask %mask {
+          vector.multi_reduction <maximumf>, %a, %start [1] : vector<4x5xf32> to vector<4xf32>
+        } : vector<4x5xi1> -> vector<4xf32>""",
+        X.max(axis=1, where=MASK, initial=-1),
+    ),
+    "scan": (
+        """%start = arith.constant dense<0.0> : vector<4xf32>
+        %r, %last = vector.scan <add>, %a, %start {inclusive = true, reduction_dim = 1}
+            : vector<4x5xf32>, vector<4xf32>""",
+        X.cumsum(axis=1),
+    ),
+    "product of halves": (
+        f"""%h = arith.truncf %a : vector<4x5xf32> to vector<4x5xf16>
+        %start = vector.broadcast %pad : f32 to vector<4x4xf32>
+        %r = vector.contract {contraction("add", "mk", "nk", "mn", "mnk")} %h, %h, %start
+            : vector<4x5xf16>, vector<4x5xf16> into vector<4x4xf32>""",
+        X @ X.T - 1,
+    ),
+    "largest square": (
+        f"""%start = vector.broadcast %pad : f32 to vector<4xf32>
+        %r = vector.contract {contraction("maximumf", "mk", "mk", "m", "mk")} %a, %a, %start
+            : vector<4x5xf32>, vector<4x5xf32> into vector<4xf32>""",
+        (X * X).max(axis=1),
+    ),
+    "type cast": (
+        """%cast = vector.type_cast %x : !x to memref<vector<4x5xf32>>
+        %r = memref.load %cast[] : memref<vector<4x5xf32>>""",
+        X,
+    ),
+}
+
+
+@on()
+@pytest.mark.parametrize("name", CASES)
+def test_vector_ops(machine, name):
+    body, expected = CASES[name]
+    out = np.zeros(np.shape(expected), np.float32)
+    origin, type_ = ", ".join(["%c0"] * out.ndim), memref(out).replace("memref", "vector")
+    store = f"vector.store %r, %out[{origin}] : !out, {type_}"
+    machine.run(f"{LOAD}{body}\n{store}", checked=True, x=X, two=TWO, out=out)
+    assert_same(out, expected)
+
+
+@on()
+def test_a_write_stops_at_the_edge(machine):
+    out = np.zeros((3, 4), np.float32)
+    body = LOAD + "vector.transfer_write %a, %out[%c1, %c1] : vector<4x5xf32>, !out"
+    machine.run(body, checked=True, x=X, two=TWO, out=out)
+    assert_same(out, np.pad(X[:2, :3], ((1, 0), (1, 0))))
+
+
+@on()
+def test_a_vector_of_booleans_takes_a_byte_for_each(machine):
+    x, out = random("i1", 12), np.zeros(12, bool)
+    body = """%off = arith.constant false
+        %v = vector.transfer_read %x[%c1], %off : !x, vector<12xi1>
+        vector.store %v, %out[%c0] : !out, vector<12xi1>"""
+    machine.run(body, checked=True, x=x, out=out)
+    assert_same(out, [*x[1:], False])
