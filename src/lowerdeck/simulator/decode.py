@@ -92,6 +92,12 @@ class Function:
         mark_liveness(self.segments, constants)
 
     @cached_property
+    def byval_parameters(self) -> set[int]:
+        """The pointers for which a launch gives the bytes that they point to."""
+        attributes = self.op.operation.attributes["arg_attrs"] if self.op.has("arg_attrs") else ()
+        return {index for index, each in enumerate(attributes) if "llvm.byval" in each}
+
+    @cached_property
     def reachable(self) -> list[Function]:
         """This function and all that it can call."""
         found = [self]

@@ -10,10 +10,11 @@ import numpy as np
 from lowerdeck import ir
 from lowerdeck.errors import DeviceError, Diagnostic
 from lowerdeck.runtime.device import Device, Launch, Stream
-from lowerdeck.simulator.decode import Module
+from lowerdeck.simulator.decode import Function, Module
 from lowerdeck.simulator.findings import Finding
 from lowerdeck.simulator.machine import Machine
-from lowerdeck.simulator.values import from_bytes
+from lowerdeck.simulator.memory import Region
+from lowerdeck.simulator.values import Value, from_bytes, from_python
 from lowerdeck.targets import Dialect
 
 
@@ -26,11 +27,24 @@ class Simulator(Machine, Device):
         if module is None:
             raise DeviceError(f"the lowered code does not define {launch.symbol!r}")
         kernel = module.function(launch.symbol)
-        arguments = [
-            from_bytes(np.frombuffer(data, np.uint8)[None, : type_.size], type_)
-            for data, type_ in zip(launch.arguments, kernel.parameter_types, strict=True)
-        ]
-        return lambda _: self.launch(kernel, launch.target, launch.shape, arguments)
+        return lambda _: self._start(kernel, launch)
+
+    def _start(self, kernel: Function, launch: Launch) -> None:
+        arguments: list[Value] = []
+        copies: list[Region] = []
+        for data, type_ in zip(launch.arguments, kernel.parameter_types, strict=True):
+            image = np.frombuffer(data, np.uint8)
+            if len(arguments) in kernel.byval_parameters:
+                copies.append(self.memory.reserve(len(image), "a kernel argument", "constant"))
+                copies[-1].data[:] = image
+                arguments.append(from_python(copies[-1].base, type_))
+            else:
+                arguments.append(from_bytes(image[None, : type_.size], type_))
+        try:
+            self.launch(kernel, launch.target, launch.shape, arguments)
+        finally:
+            for region in copies:
+                self.memory.discard(region)
 
     def allocate(self, size: int, label: str, stream: Stream = 0, misalignment: int = 0) -> int:
         return self.memory.allocate(size, label, misalignment, self.call_location)

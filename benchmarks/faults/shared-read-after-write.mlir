@@ -1,0 +1,19 @@
+// The barrier between writing a tile and reading it is missing.
+// Finding: race
+!tile = memref<64xi32, #gpu.address_space<workgroup>>
+func.func @main(%data: memref<256xi32>, %flag: memref<1xi32>) {
+  %c1 = arith.constant 1 : index
+  %c63 = arith.constant 63 : index
+  %c64 = arith.constant 64 : index
+  gpu.launch blocks(%b, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%t, %ty, %tz) in (%sx = %c64, %sy = %c1, %sz = %c1) {
+    %tile = memref.alloc() : !tile
+    %value = memref.load %data[%t] : memref<256xi32>
+    memref.store %value, %tile[%t] : !tile  // here
+    %mirror = arith.subi %c63, %t : index
+    %other = memref.load %tile[%mirror] : !tile  // here
+    memref.store %other, %data[%t] : memref<256xi32>
+    gpu.terminator
+  }
+  return
+}
