@@ -7,15 +7,13 @@ from lowerdeck.analysis import attributions, memory_spaces
 from lowerdeck.analysis.aliases import origins, trace
 from lowerdeck.analysis.allocations import (
     ALLOCATIONS,
-    carried_arguments,
     dynamic_sizes,
     largest_byte_size,
+    refuse_carried,
 )
 from lowerdeck.ir import build, memrefs
 from lowerdeck.passes.base import TargetPass
-from lowerdeck.targets import Dialect, Target
-
-_MAX_STACK_BYTES: dict[Dialect, int] = {"nvvm": 512 * 1024, "rocdl": 128 * 1024 - 16}
+from lowerdeck.targets import Target
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,12 @@ def _allocate(function: ir.Operation, target: Target) -> None:
         _check_frees_own_memory(dealloc)
         dealloc.erase()
 
-    sizes = {op: _byte_size(op) for op in allocations}
+    sizes = {}
+    for op in allocations:
+        if ir.users(op.result):
+            sizes[op] = _byte_size(op)
+        else:
+            op.erase()
     _check_limit(function, sizes, target)
     for op, size in sizes.items():
         if not (op.name == "memref.alloca" and _is_placed(op, function)):
@@ -55,9 +58,9 @@ def _allocate(function: ir.Operation, target: Target) -> None:
 
 
 def _check_frees_own_memory(dealloc: ir.Operation) -> None:
-    for origin in map(ir.defining_op, origins(dealloc.operands[0])):
-        if origin is None or origin.name not in ALLOCATIONS:
-            raise ir.error(dealloc, "device code cannot free memory that it did not allocate")
+    sources = map(ir.defining_op, origins(dealloc.operands[0]))
+    if not any(op is not None and op.name in ALLOCATIONS for op in sources):
+        raise ir.error(dealloc, "device code cannot free memory that it did not allocate")
 
 
 def _byte_size(allocation: ir.Operation) -> int:
@@ -73,20 +76,14 @@ def _byte_size(allocation: ir.Operation) -> int:
             "bound it with affine.min or arith.minsi, or pass the buffer as an argument",
         )
     uses = trace(allocation.result)
-    if carried := carried_arguments(allocation, uses.aliases):
-        raise ir.error(
-            allocation,
-            "a per-thread buffer cannot outlive the loop iteration that allocates it; "
-            "allocate two before the loop and swap them",
-            [(carried[0], "the next iteration receives it here")],
-        )
+    refuse_carried(allocation, uses.aliases)
     if uses.returned:
         raise ir.error(allocation, "a per-thread buffer cannot outlive its function")
     return size
 
 
 def _check_limit(function: ir.Operation, sizes: dict[ir.Operation, int], target: Target) -> None:
-    needed, limit = sum(sizes.values()), _MAX_STACK_BYTES[target.dialect]
+    needed, limit = sum(sizes.values()), target.max_private_bytes
     if needed > limit:
         raise ir.error(
             function,

@@ -9,11 +9,13 @@ from __future__ import annotations
 from functools import partial
 
 from lowerdeck import ir
+from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.attributions import workgroup_attributions
 from lowerdeck.analysis.control_flow import lookup
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES
 from lowerdeck.analysis.shared_memory import is_declaration, plan_shared_memory
 from lowerdeck.passes.shared_memory import callees, launches, pool
+from lowerdeck.passes.shared_memory.double_buffering import double_buffer
 from lowerdeck.passes.shared_memory.limit import check_limit
 from lowerdeck.targets import Target
 
@@ -61,6 +63,8 @@ def _pool_buffers(kernel: ir.Operation, target: Target | None, rewriter: ir.Rewr
     """
     if not _gather_buffers(kernel, rewriter):
         return None
+    for replaced in double_buffer(kernel, filter(is_declaration, ir.find(kernel, *ALLOCATIONS))):
+        rewriter.erase_op(replaced)
     plan = plan_shared_memory(kernel)
     if target is not None:
         check_limit(kernel, plan, launches.planned_bytes(kernel), target)

@@ -18,6 +18,11 @@ def planned_bytes(op: ir.Operation) -> int:
     return int(ir.attribute(op, SHARED_BYTES, 0))
 
 
+def dynamic_size(launch: ir.Operation) -> ir.Value | None:
+    segments = ir.attribute(launch, "operandSegmentSizes")
+    return launch.operands[sum(segments[:_SIZE_SEGMENT])] if segments[_SIZE_SEGMENT] else None
+
+
 def reserve(
     launch: ir.Operation, planned: int, target: Target | None, rewriter: ir.Rewriter
 ) -> bool:
@@ -26,8 +31,7 @@ def reserve(
     if missing == 0:
         return False
     segments = ir.attribute(launch, "operandSegmentSizes")
-    position = sum(segments[:_SIZE_SEGMENT])
-    given = launch.operands[position] if segments[_SIZE_SEGMENT] else None
+    position, given = sum(segments[:_SIZE_SEGMENT]), dynamic_size(launch)
     known = 0 if given is None else ir.constant_int(given)
     if known is None:
         size = build.arith("addi", given, missing)

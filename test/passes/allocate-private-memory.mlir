@@ -39,10 +39,11 @@ gpu.module @kernels {
   // CHECK-NEXT:  memref.alloca() : memref<4xf32, #gpu.address_space<private>>
   // CHECK-NEXT:  memref.alloc() : memref<4xf32, 3>
   // CHECK-NEXT:  memref.dealloc
-  gpu.func @unchanged() kernel {
+  gpu.func @unchanged(%i: index) kernel {
     %own = memref.alloca() : memref<4xf32, #gpu.address_space<private>>
     %shared = memref.alloc() : memref<4xf32, 3>
     memref.dealloc %shared : memref<4xf32, 3>
+    %x = memref.load %own[%i] : memref<4xf32, #gpu.address_space<private>>
     gpu.return
   }
 }
@@ -60,6 +61,7 @@ gpu.module @kernels {
   gpu.func @unbounded(%n: index) kernel {
     // expected-error @below {{has no bound at compile time}}
     %buffer = memref.alloc(%n) : memref<?xf32>
+    %x = memref.load %buffer[%n] : memref<?xf32>
     gpu.return
   }
 }
@@ -68,9 +70,10 @@ gpu.module @kernels {
 
 gpu.module @kernels {
   // expected-error @below {{needs 400000 bytes of private memory for each thread}}
-  gpu.func @too_big() kernel {
+  gpu.func @too_big(%i: index) kernel {
     // expected-note @below {{400000 bytes for memref<100000xf32>}}
     %buffer = memref.alloca() : memref<100000xf32>
+    %x = memref.load %buffer[%i] : memref<100000xf32>
     gpu.return
   }
 }
@@ -88,9 +91,10 @@ gpu.module @kernels {
 // -----
 
 gpu.module @kernels {
-  gpu.func @global_memory() kernel {
+  gpu.func @global_memory(%i: index) kernel {
     // expected-error @below {{device code cannot allocate in the memory space #gpu.address_space<global>}}
     %buffer = memref.alloc() : memref<4xf32, #gpu.address_space<global>>
+    %x = memref.load %buffer[%i] : memref<4xf32, #gpu.address_space<global>>
     gpu.return
   }
 }

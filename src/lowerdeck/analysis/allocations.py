@@ -44,10 +44,14 @@ def _upper_bound(size: ir.Value, depth: int = _MAX_DEPTH) -> int | None:
     known = [bound for bound in bounds if bound is not None]
     factors = [number for number in map(ir.constant_int, op.operands) if number is not None]
     match op.name:
-        case "arith.minsi" | "arith.index_cast":
+        case "arith.minsi":
             return min(known, default=None)
-        case "arith.minui":
+        case "arith.remui" | "arith.remsi" if divisor := ir.constant_int(op.operands[1]):
+            return abs(divisor) - 1
+        case "arith.minui" | "arith.andi":
             return min((factor for factor in factors if factor >= 0), default=None)
+        case "arith.index_cast" if isinstance(size.type, ir.IndexType):
+            return bounds[0]
         case "arith.select":
             return max(known[-2:]) if None not in bounds[1:] else None
         case "arith.addi" if len(known) == 2:
@@ -81,3 +85,13 @@ def carried_arguments(allocation: ir.Operation, aliases: Iterable[ir.Value]) -> 
             around.add(ir.body(op))
     arguments = [alias for alias in aliases if ir.defining_op(alias) is None]
     return [argument for argument in arguments if argument.owner in around and ir.users(argument)]
+
+
+def refuse_carried(allocation: ir.Operation, aliases: Iterable[ir.Value]) -> None:
+    if carried := carried_arguments(allocation, aliases):
+        raise ir.error(
+            allocation,
+            "a kernel has no heap, so this buffer cannot outlive the loop iteration that allocates "
+            "it; allocate what the loop needs before it, and swap",
+            [(carried[0], "a later iteration receives it here")],
+        )

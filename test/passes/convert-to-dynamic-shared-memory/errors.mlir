@@ -59,13 +59,13 @@ func.func @initialised() {
 
 // -----
 
-func.func @carried(%first: memref<4xf32, 3>, %n: index) {
-  // expected-note @below {{the next iteration receives it here}}
+func.func @kept_for_any_time(%first: memref<4xf32, 3>, %n: index, %keep: i1) {
+  // expected-note @below {{a later iteration receives it here}}
   %last = scf.for %i = %n to %n step %n iter_args(%old = %first) -> memref<4xf32, 3> {
     // expected-error @below {{cannot outlive the loop iteration that allocates it}}
     %new = memref.alloc() : memref<4xf32, 3>
-    memref.copy %old, %new : memref<4xf32, 3> to memref<4xf32, 3>
-    scf.yield %new : memref<4xf32, 3>
+    %next = arith.select %keep, %old, %new : memref<4xf32, 3>
+    scf.yield %next : memref<4xf32, 3>
   }
   return
 }

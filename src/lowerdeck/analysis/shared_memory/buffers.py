@@ -11,7 +11,7 @@ from math import prod
 from lowerdeck import ir
 from lowerdeck.analysis import attributions, memory_spaces
 from lowerdeck.analysis.aliases import Access, Effect, Uses, trace
-from lowerdeck.analysis.allocations import ALLOCATIONS, carried_arguments, largest_byte_size
+from lowerdeck.analysis.allocations import ALLOCATIONS, largest_byte_size, refuse_carried
 from lowerdeck.analysis.control_flow import symbol_table
 from lowerdeck.ir.names import argument_name
 
@@ -79,17 +79,11 @@ def _attributed(kernel: ir.Operation) -> Iterator[Buffer]:
 
 def _allocated(op: ir.Operation) -> Buffer:
     size, type_ = largest_byte_size(op), op.result.type
-    if size is None:
+    if size is None and ir.users(op.result):
         raise _unknown_size(op.location, type_)
     stated = ir.attribute(op, "alignment", 1)
-    buffer = _buffer(op.name, type_, op.location, [op.result], size, stated, op)
-    if carried := carried_arguments(op, buffer.uses.aliases):
-        raise ir.error(
-            op,
-            "a workgroup buffer cannot outlive the loop iteration that allocates it; "
-            "allocate two before the loop and swap them",
-            [(carried[0], "the next iteration receives it here")],
-        )
+    buffer = _buffer(op.name, type_, op.location, [op.result], size or 0, stated, op)
+    refuse_carried(op, buffer.uses.aliases)
     return buffer
 
 
