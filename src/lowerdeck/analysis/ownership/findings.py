@@ -1,0 +1,82 @@
+"""From the final state of a function to reports, each with the path that leads to it."""
+
+from __future__ import annotations
+
+from lowerdeck import ir
+from lowerdeck.analysis.ownership.conditions import Condition, Variable
+from lowerdeck.analysis.ownership.model import Allocation, Event, Finding, Note, Owner
+from lowerdeck.analysis.ownership.state import Misuse, State
+
+
+def describe(allocation: Allocation) -> str:
+    site = allocation.site
+    if allocation.owner is Owner.CALLER:
+        return "an argument of this function"
+    if site.name == "func.call":
+        return f"the result of this call to @{ir.attribute(site, 'callee')}"
+    return f"the memory that '{site.name}' allocates"
+
+
+def undecided(allocation: Allocation, reason: Note) -> Finding:
+    message = f"cannot decide who frees {describe(allocation)}"
+    return Finding(allocation.site, message, [reason], is_certain=False)
+
+
+def leaking_allocations(state: State) -> list[Allocation]:
+    return [item for item in state.allocations if state.returns and item.leaked.is_possible()]
+
+
+def report(state: State) -> list[Finding]:
+    """Each fault once, however many iterations have it."""
+    faults: dict[tuple[ir.Operation, str], Finding] = {}
+    doubts: dict[ir.Operation, Finding] = {}
+    for misuse in state.misuses:
+        allocation, key = misuse.allocation, (misuse.op, misuse.message)
+        # Where ownership is in doubt, only a misuse on every path is sure to happen.
+        if allocation.doubt and (allocation.created - misuse.paths).is_possible():
+            doubts[allocation.site] = undecided(allocation, allocation.doubt)
+        elif key not in faults:
+            faults[key] = _misuse(state, misuse)
+    for allocation in leaking_allocations(state):
+        if allocation.doubt:
+            doubts[allocation.site] = undecided(allocation, allocation.doubt)
+        elif (allocation.site, "leak") not in faults:
+            faults[allocation.site, "leak"] = _leak(state, allocation)
+    return [*faults.values(), *doubts.values()]
+
+
+def _leak(state: State, allocation: Allocation) -> Finding:
+    leaked = allocation.leaked
+    example = leaked.example()
+    notes = _path(state, leaked.given(allocation.created), example)
+    extent = "is not freed on every path" if notes else "is never freed"
+    notes += _first(state.returns, example, "the function returns here without freeing it")
+    return Finding(allocation.site, f"leak: {describe(allocation)} {extent}", notes)
+
+
+def _misuse(state: State, misuse: Misuse) -> Finding:
+    allocation, example = misuse.allocation, misuse.paths.example()
+    origin = (
+        "an argument of this function" if allocation.owner is Owner.CALLER else "allocated here"
+    )
+    notes = [(allocation.site, f"the buffer is {origin}")]
+    notes += _path(state, misuse.paths.given(allocation.created), example)
+    if misuse.message in ("double free", "use after free"):
+        notes += _first(allocation.frees, example, "it was freed here")
+    return Finding(misuse.op, misuse.message, notes)
+
+
+def _first(events: list[Event], example: set[Variable], text: str) -> list[Note]:
+    return next(([(event.op, text)] for event in events if event.paths.includes(example)), [])
+
+
+def _path(state: State, deciding: Condition, example: set[Variable]) -> list[Note]:
+    """The branches of `example` that matter, in the order that they are taken."""
+    decisions = [
+        decision
+        for variable in deciding.variables()
+        for decision in state.decisions[variable]
+        if decision.paths.includes(example)
+    ]
+    decisions.sort(key=lambda decision: decision.time)
+    return list(dict.fromkeys((decision.op, decision.description) for decision in decisions))
