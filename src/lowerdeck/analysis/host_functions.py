@@ -8,22 +8,21 @@ from typing import Any
 
 from lowerdeck import ir
 from lowerdeck.analysis.host_operands import (
+    IGNORED,
     launch_operands,
     launch_symbol,
+    may_be_written,
     mixed_operands,
     read_global,
     without_tokens,
 )
-from lowerdeck.analysis.kernel_spec import SHARED_BYTES, describe_parameter
+from lowerdeck.analysis.kernel_spec import SHARED_BYTES, describe_parameter, read_kernel_specs
 from lowerdeck.ir import build
 from lowerdeck.ir.names import argument_name
 from lowerdeck.runtime.elements import find_element
 from lowerdeck.runtime.host import arithmetic
 from lowerdeck.runtime.host.plan import Block, Global, HostFunction, Step
-from lowerdeck.runtime.spec import Parameter
-
-# Every buffer is on the device, and one stream orders all work.
-IGNORED = frozenset({"gpu.wait", "gpu.host_register", "gpu.host_unregister"})
+from lowerdeck.runtime.spec import KernelSpec, Parameter
 
 _IDENTITIES = frozenset({
     "memref.cast", "memref.memory_space_cast", "memref.assume_alignment",
@@ -60,7 +59,8 @@ def extract_host_functions(module: ir.Operation) -> Iterator[HostFunction]:
         ops = ir.ops_in(ir.body(module))
         variables = {ir.symbol_name(op): op for op in ops if op.name == "memref.global"}
         defined = [op for op in ops if op.name == "func.func" and op.regions[0].blocks]
-        readers = {ir.symbol_name(op): _Reader(variables) for op in defined}
+        kernels = {spec.symbol: spec for spec in read_kernel_specs(module)}
+        readers = {ir.symbol_name(op): _Reader(variables, kernels) for op in defined}
         functions = {ir.symbol_name(op): readers[ir.symbol_name(op)].read(op) for op in defined}
     callers: dict[str, list[str]] = {}
     for name, reader in readers.items():
@@ -74,18 +74,19 @@ def extract_host_functions(module: ir.Operation) -> Iterator[HostFunction]:
     yield from functions.values()
 
 
-def _describe(name: str, type_: ir.Type) -> Parameter:
+def _describe(name: str, type_: ir.Type, written: bool = False) -> Parameter:
     if isinstance(type_, ir.UnrankedMemRefType):
-        return Parameter(name, "other", str(type_), str(type_.element_type))
-    return describe_parameter(name, type_)
+        return Parameter(name, "other", str(type_), str(type_.element_type), written=written)
+    return describe_parameter(name, type_, written)
 
 
 class _Reader:
     """Turns one function into steps."""
 
-    def __init__(self, variables: dict[str, ir.Operation]) -> None:
+    def __init__(self, variables: dict[str, ir.Operation], kernels: dict[str, KernelSpec]) -> None:
         self.callees: set[str] = set()
         self._variables = variables
+        self._kernels = kernels
         self._globals: dict[str, Global] = {}
         self._initial: list[int | float | None] = []
         self._registers: dict[ir.Value, int] = {}
@@ -95,8 +96,11 @@ class _Reader:
         result_types = ir.attribute(op, "function_type").results
         signature = HostFunction(
             ir.symbol_name(op),
-            tuple(_describe(argument_name(item), item.type) for item in ir.body(op).arguments),
-            tuple(_describe(f"result {index}", type_) for index, type_ in enumerate(result_types)),
+            tuple(
+                _describe(argument_name(item), item.type, may_be_written(item, self._kernels))
+                for item in ir.body(op).arguments
+            ),
+            tuple(_describe(f"result{index}", type_) for index, type_ in enumerate(result_types)),
         )
         try:
             body = self._block(op.regions[0])

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lowerdeck import ir
+from lowerdeck.analysis.aliases import Access, Effect, trace
 from lowerdeck.runtime.elements import Element, find_element
-from lowerdeck.runtime.host.plan import Global
+from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Global
+from lowerdeck.runtime.spec import KernelSpec
+
+IGNORED = frozenset({"gpu.wait", "gpu.host_register", "gpu.host_unregister"})
+"""Kernels can reach every buffer, and one stream orders all work."""
 
 _LITERAL = re.compile(r"0x[0-9A-F]+|true|false|[-+0-9.eE]+")
 
@@ -37,6 +42,21 @@ def launch_operands(launch: ir.Operation) -> list[ir.Value | int]:
         for count in ir.attribute(launch, "operandSegmentSizes")
     )
     return [*(group[0] if group else 0 for group in shape), *arguments]
+
+
+def may_be_written(value: ir.Value, kernels: Mapping[str, KernelSpec]) -> bool:
+    """Whether host code, or a kernel that it launches, may write through `value`."""
+
+    def writes(access: Access) -> bool:
+        op = access.op
+        if op.name == "gpu.launch_func" and (kernel := kernels.get(launch_symbol(op))):
+            passed = zip(kernel.parameters, launch_operands(op)[SHAPE_OPERANDS:], strict=True)
+            return any(parameter.written and item == access.memref for parameter, item in passed)
+        if op.name == "gpu.memcpy":
+            return bool(without_tokens(op.operands)[0] == access.memref)
+        return op.name not in IGNORED and Effect.WRITE in access.effect
+
+    return ir.is_memref(value.type) and any(map(writes, trace(value).accesses))
 
 
 def read_global(op: ir.Operation) -> Global | None:

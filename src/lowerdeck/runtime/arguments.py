@@ -37,6 +37,10 @@ def is_tensor_map(parameter: Parameter) -> bool:
     return parameter.type.startswith(tensor_map.TYPE_NAME)
 
 
+def takes_array(parameter: Parameter) -> bool:
+    return parameter.type.startswith(("memref<", "!llvm.ptr", tensor_map.TYPE_NAME))
+
+
 def encode_scalar(element: Element, value: Any) -> bytes:
     if isinstance(value, View):
         raise LaunchError("expected a number, got an array")

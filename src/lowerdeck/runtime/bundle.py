@@ -88,6 +88,14 @@ def load(path: StrPath) -> Program:
     return from_bytes(read_bytes(path), os.fspath(path))
 
 
+def is_bundle(path: StrPath) -> bool:
+    """Whether `path` is a file that starts as bundles do. A pipe is left unread."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(1) == MAGIC[:1]  # No text or MLIR bytecode starts with this byte.
+
+
 def _unpack(data: bytes, name: str) -> dict[str, Any]:
     if not data.startswith(MAGIC):
         raise FileError(f"{name} is not a lowerdeck bundle")

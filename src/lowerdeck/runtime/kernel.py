@@ -36,7 +36,9 @@ class Kernel:
         self._target = target
         self._code = code
         self._devices = devices
-        self._scalars = [i for i, item in enumerate(spec.parameters) if not _takes_array(item)]
+        self._scalars = [
+            i for i, item in enumerate(spec.parameters) if not checks.takes_array(item)
+        ]
         self._layouts: dict[Hashable, Layout] = {}
         self._starts: dict[Hashable, Start] = {}
 
@@ -153,11 +155,6 @@ class Kernel:
         entry, shape, trailing, _ = layout.choose(values)
         encoded = layout.encode(values, device) + trailing
         return device.prepare(Launch(self._target, self._code, entry.symbol, shape, encoded))
-
-
-def _takes_array(parameter: Parameter) -> bool:
-    is_pointer = parameter.type.startswith("!llvm.ptr")
-    return parameter.kind == "memref" or is_pointer or checks.is_tensor_map(parameter)
 
 
 def _recall(memory: dict[Hashable, T], key: Any, make: Callable[..., T], *inputs: object) -> T:

@@ -99,3 +99,8 @@ class KernelSpec:
     known_block: Dim3 | None = None
     known_grid: Dim3 | None = None
     bare_pointers: bool = False
+
+    @property
+    def symbol(self) -> str:
+        """`module::entry`, as host code launches it."""
+        return f"{self.module}::{self.entries[-1].symbol}"

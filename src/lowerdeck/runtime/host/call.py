@@ -11,7 +11,7 @@ from lowerdeck.runtime.device import Device, Stream
 from lowerdeck.runtime.device_array import DeviceArray, Storage
 from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.host.heap import Allocation, Buffer, Heap
-from lowerdeck.runtime.host.plan import HostFunction
+from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, HostFunction
 from lowerdeck.runtime.kernel import Kernel
 from lowerdeck.runtime.placement import Devices, Placement
 from lowerdeck.runtime.spec import Parameter
@@ -20,9 +20,6 @@ from lowerdeck.runtime.view import View
 
 if TYPE_CHECKING:
     from lowerdeck.runtime.cuda import CudaDevice
-
-SHAPE_OPERANDS = 10
-"""A launch's operands start with its grid, block, cluster (zeros for none) and workgroup bytes."""
 
 
 class Executor(Protocol):
@@ -34,7 +31,7 @@ class Launcher:
     """Launches kernels by the symbol that host code knows them by."""
 
     def __init__(self, kernels: Iterable[Kernel]) -> None:
-        self.kernels = {f"{k.spec.module}::{k.spec.entries[-1].symbol}": k for k in kernels}
+        self.kernels = {kernel.spec.symbol: kernel for kernel in kernels}
 
     def launch(
         self,

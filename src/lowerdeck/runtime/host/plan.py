@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from lowerdeck.errors import SourceLocation
 from lowerdeck.runtime.spec import Parameter
 
+SHAPE_OPERANDS = 10
+"""A launch's operands start with its grid, block, cluster (zeros for none) and workgroup bytes."""
+
 
 @dataclass(frozen=True)
 class Step:
