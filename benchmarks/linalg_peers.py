@@ -11,11 +11,7 @@ from typing import Any
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-IREE_FLAGS = (
-    "--iree-hal-target-device=cuda",
-    "--iree-cuda-target=sm_80",  # The newest that it knows. The driver compiles its PTX for the GPU.
-    "--iree-opt-level=O3",
-)
+from linalg_compile_time import IREE_FLAGS
 
 _WARM_UP_CALLS = 3
 _TIMED_CALLS = 11

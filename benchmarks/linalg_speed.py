@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-from linalg_peers import compile_with_iree, gpu_microseconds, iree_call
-from linalg_workloads import TUNED, UNTUNED, Workload
 
 import lowerdeck
+from linalg_peers import compile_with_iree, gpu_microseconds, iree_call
+from linalg_workloads import TUNED, UNTUNED, Workload
 
 PEERS = ("iree", "torch", "torch.compile")
 
@@ -72,7 +72,9 @@ def measure(
     return Row(workload.name, time, {p: gpu_microseconds(c) for p, c in calls.items()}, share)
 
 
-def print_table(workloads: Sequence[Workload], options: argparse.Namespace, bandwidth: float) -> None:
+def print_table(
+    workloads: Sequence[Workload], options: argparse.Namespace, bandwidth: float
+) -> None:
     def print_row(*cells: str) -> None:
         print("|", " | ".join(cells), "|", flush=True)
 

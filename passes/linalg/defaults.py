@@ -114,7 +114,7 @@ def _elementwise(nest: Nest, target: Target, asked: Elementwise) -> Plan:
     # One loop alone needs no whole number of vectors: its last few elements go singly.
     whole = along if len(nest.parallel) > 1 else ()
     vector = _vector_width(nest, along, whole, target, asked.vector)
-    threads = asked.threads or _THREADS
+    threads = max(asked.threads or _THREADS, target.subgroup_size)
     largest = max(nest.loads or nest.targets, key=layout.bytes_touched)
     in_flight = target.max_access_bytes * 8 // (vector * max(ir.bit_width(largest.type), 16))
     waves = estimate(nest.parallel) // (vector * target.units * target.max_threads_per_unit)
@@ -134,7 +134,7 @@ def _transpose(nest: Nest, target: Target, asked: Transpose) -> Plan:
     read = asked.read or min(read_limit, max(math.isqrt(area), area // write_limit))
     write = asked.write or min(write_limit, area // read)
     vector = min(vector, read, write)
-    threads = min(asked.threads or _THREADS, read * write // vector)
+    threads = min(max(asked.threads or _THREADS, target.subgroup_size), read * write // vector)
     return Plan(nest, Transpose(threads, vector, read, write), loops)
 
 

@@ -34,7 +34,9 @@ def _fuse_elementwise(function: ir.Operation) -> None:
     for generic in _generics(function):
         _pin_reused_inputs(generic)
     _unshare_destinations(function)
-    ir.run_native(function, _FUSE)
+    # The first round replaces unread outputs by empty tensors. Their sizes are uses of the
+    # producer, which keep it from fusing until they are resolved.
+    ir.run_native(function, f"{_FUSE},{_FUSE}")
     _erase_pins(function)
 
 
