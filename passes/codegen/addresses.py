@@ -8,6 +8,7 @@ from functools import reduce
 from typing import TypeAlias
 
 from lowerdeck import ir
+from lowerdeck.analysis.aliases import origins
 from lowerdeck.analysis.memory_spaces import element_bytes, has_identity_layout
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import Index
@@ -22,7 +23,6 @@ Condition: TypeAlias = "bool | ir.Value"
 class Layout:
     """A memref's offset, sizes and strides, in elements, static where its type has them."""
 
-    base: ir.Value
     offset: Index
     sizes: list[Index]
     strides: list[Index]
@@ -32,14 +32,14 @@ class Layout:
         type_ = memref.type
         base_type = ir.MemRefType.get([], type_.element_type, memory_space=type_.memory_space)
         types = [base_type, *[build.index_type()] * (1 + 2 * type_.rank)]
-        base, *values = build.op("memref.extract_strided_metadata", [memref], types).results
+        _, *values = build.op("memref.extract_strided_metadata", [memref], types).results
         strides, offset = type_.get_strides_and_offset()
         unknown = ir.ShapedType.get_dynamic_size()
         numbers = [
             Index(value if number == unknown else number)
             for number, value in zip([offset, *type_.shape, *strides], values, strict=True)
         ]
-        return cls(base, numbers[0], numbers[1 : 1 + type_.rank], numbers[1 + type_.rank :])
+        return cls(numbers[0], numbers[1 : 1 + type_.rank], numbers[1 + type_.rank :])
 
 
 def address_of(memref: ir.Value) -> Index:
@@ -68,10 +68,18 @@ def has_aligned_rows(memref: ir.Value, width: int) -> Condition:
     if step != 1:
         return False
     conditions = [is_equal(number % width, 0) for number in (layout.sizes[-1], *pitches)]
-    source = ir.defining_op(memref)
-    if source is None or source.name != "gpu.alloc":
+    if all(map(_is_allocation, origins(memref))):
+        conditions.append(is_equal(layout.offset % width, 0))
+    else:
         conditions.append(is_equal(address_of(memref) % _alignment(memref, width), 0))
     return all_of(conditions)
+
+
+def _is_allocation(buffer: ir.Value) -> bool:
+    """Whether it is device memory of our own, which is aligned, and only ever viewed as its type."""
+    source = ir.defining_op(buffer)
+    is_bytes = str(ir.element_type(buffer.type)) == "i8"  # `memref.view` can move its start.
+    return source is not None and source.name == "gpu.alloc" and not is_bytes
 
 
 def load_aligned(memref: ir.Value, indices: Sequence[ir.Value], width: int) -> ir.Value:

@@ -86,12 +86,13 @@ class TileWriter:
         count = slabs.down * slabs.across
         row, column = self._instruction.first_result(self._place.lane)
         first = self._start + row * self._pitch + column
+        spots = dict.fromkeys((piece.down, piece.across) for piece in results)
+        offsets = {spot: (first + (spot[0] * self._pitch + spot[1])).value for spot in spots}
 
         def put(slab: int) -> None:
             for piece in results:
                 if piece.slab == slab:
-                    offset = first + (piece.down * self._pitch + piece.across)
-                    store_aligned(piece.values, self._staging, [offset.value])
+                    store_aligned(piece.values, self._staging, [offsets[piece.down, piece.across]])
 
         def pass_on(slab: ir.Value) -> None:
             cases = ir.DenseI64ArrayAttr.get(list(range(1, count)))

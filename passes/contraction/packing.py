@@ -96,13 +96,18 @@ def _pack(module: DeviceModule, name: str, source: ir.Value, moved: int, chunk: 
             indices = delinearize(number, [kernel.index(size) for size in chunks])
             length = Layout.of(kernel.use(source)).sizes[moved]
             first = indices.pop(moved) * chunk
-            elements = []
-            for position in (first + shift for shift in range(chunk)):
+
+            def insert(place: ir.Value, vector: ir.Value) -> list[ir.Value]:
+                position = first + place
                 at = [*indices[:moved], position.min(length - 1), *indices[moved:]]
                 element = build.load(kernel.use(source), [index.raw for index in at])
-                elements.append(build.select(position.below(length), element, 0))
-            target = [index.value for index in (*indices, first)]
-            store_aligned(build.from_elements(elements), kernel.use(packed), target)
+                operands = [build.select(position.below(length), element, 0), vector, place]
+                where = ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
+                return [build.value("vector.insert", operands, vector.type, static_position=where)]
+
+            zeros = build.constant(0, ir.VectorType.get([chunk], source.type.element_type))
+            [vector] = build.for_(0, chunk, 1, insert, [zeros])
+            store_aligned(vector, kernel.use(packed), [index.value for index in (*indices, first)])
 
         build.if_(number.below(kernel.index(count)), gather)
     return packed

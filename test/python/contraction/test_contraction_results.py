@@ -1,0 +1,84 @@
+"""What contraction kernels compute, on the simulator and on a GPU."""
+
+import numpy as np
+import pytest
+from contraction_cases import CASES, Case, matmul
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lowerdeck.simulator.check.checker import check
+
+CHIPS = ["sm_80", "sm_90a", "gfx942", "gfx1100"]
+
+SCHEDULES = [
+    ("sm_90a", "tile-m=128 tile-n=256"),
+    ("sm_90a", "tile-m=64 tile-n=64 stages=2 blocks=2 band=2"),
+    ("sm_90a", "tile-m=64 tile-n=192 tile-k=128 splits=2"),
+    ("sm_90a", "tile-m=128 tile-n=128 copies=async"),
+    ("sm_90", "tile-m=128 tile-n=128 copies=tma"),
+    ("sm_80", "tile-m=128 tile-n=256 tile-k=32"),
+    ("sm_80", "tile-m=64 tile-n=64 splits=4"),
+    ("sm_70", ""),
+    ("gfx90a", "tile-m=128 tile-n=128"),
+    ("gfx1100", "tile-m=128 tile-n=128 splits=3"),
+    ("gfx1201", ""),
+]
+
+
+def assert_right(case, program, device, misaligned=False):
+    arguments = case.arguments(misaligned)
+    expected = case.expected(arguments)
+    [result] = program.run("main", *arguments, device=device)
+    np.testing.assert_array_equal(result, expected)
+
+
+def assert_right_and_clean(case, program, misaligned=False):
+    findings = check(lambda device: assert_right(case, program, device, misaligned), seeds=(1,))
+    assert [str(finding) for finding in findings] == []
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("name", CASES)
+def test_default_schedule(name, chip):
+    assert_right_and_clean(CASES[name], CASES[name].compile(chip))
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_misaligned_arguments(chip):
+    assert_right_and_clean(CASES["linear"], CASES["linear"].compile(chip), misaligned=True)
+
+
+@pytest.mark.parametrize(("chip", "schedule"), SCHEDULES)
+def test_overridden_schedule(chip, schedule):
+    case = matmul(136, 200, 264)
+    assert_right_and_clean(case, case.compile(chip, schedule))
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_one_program_takes_any_sizes(chip):
+    program = matmul(1, 1, 1, dynamic=True).compile(chip, "tile-m=64 tile-n=64")
+    size = st.one_of(st.integers(0, 80), st.sampled_from([8, 64, 72]))
+
+    @settings(max_examples=8)
+    @given(size, size, size, st.booleans())
+    def run(m, n, k, misaligned):
+        assert_right(matmul(m, n, k), program, "sim", misaligned)
+
+    run()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize("name", CASES)
+def test_default_schedule_on_a_gpu(name, chip):
+    program = CASES[name].compile(chip)
+    for misaligned in (False, True):
+        assert_right(CASES[name], program, "cuda", misaligned)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("chip", "schedule"), [s for s in SCHEDULES if s[0].startswith("sm_9")])
+@pytest.mark.parametrize("operands", ["m k, k n", "k m, n k"])
+def test_overridden_schedule_on_a_gpu(operands, chip, schedule):
+    case = Case(f"{operands} -> m n", {"m": 2504, "n": 3000, "k": 712}, bias=True)
+    assert_right(case, case.compile(chip, schedule), "cuda")
