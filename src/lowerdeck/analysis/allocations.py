@@ -75,15 +75,15 @@ def _largest_block_dim(block_dim: ir.Operation) -> int:
 
 def carried_arguments(allocation: ir.Operation, aliases: Iterable[ir.Value]) -> list[ir.Value]:
     """The `aliases` through which one run of `allocation` is still in use at its next run."""
+    arguments = [alias for alias in aliases if ir.defining_op(alias) is None]
     around = set()
     op = allocation
-    while op is not None and op.name not in ir.FUNCTIONS:
+    while arguments and op is not None and op.name not in ir.FUNCTIONS:
         blocks = list(op.block.region.blocks)
         around.update(blocks[1 : blocks.index(op.block) + 1])
         op = op.parent
         if op is not None and op.name not in ir.FUNCTIONS and is_loop(op):
             around.add(ir.body(op))
-    arguments = [alias for alias in aliases if ir.defining_op(alias) is None]
     return [argument for argument in arguments if argument.owner in around and ir.users(argument)]
 
 

@@ -30,8 +30,9 @@ def private_attributions(kernel: ir.Operation) -> list[ir.Value]:
 
 def stated_alignment(kernel: ir.Operation, attributes: str, position: int) -> int:
     """The `llvm.align` of one attribution. `attributes` says of which kind it is."""
-    stated = ir.attribute(kernel, attributes, [])
-    return int(stated[position].get("llvm.align", 1)) if position < len(stated) else 1
+    if attributes not in kernel.attributes or position >= len(kernel.attributes[attributes]):
+        return 1
+    return int(ir.from_attribute(kernel.attributes[attributes][position]).get("llvm.align", 1))
 
 
 def _attributions(kernel: ir.Operation) -> list[ir.Value]:

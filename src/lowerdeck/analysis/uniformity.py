@@ -89,7 +89,12 @@ class Uniformity:
             varying += dependents.pop(value, ())
 
     def _inputs(self, value: ir.Value) -> list[ir.Value] | None:
-        """The values that make `value` uniform if they all are, or None if nothing does."""
+        """The values that make `value` uniform if they all are, or None if nothing does.
+
+        An entry block stands for the branches of its region, on which many values depend.
+        """
+        if isinstance(value, ir.Block):
+            return _branch_conditions(value.region)
         op = ir.defining_op(value)
         if self._is_on_host(value.owner if op is None else op.block):
             return []
@@ -97,7 +102,7 @@ class Uniformity:
             return self._argument_inputs(value)
         name = op.name
         if name in _STRUCTURED:
-            branches = [found for region in op.regions for found in _branch_conditions(region)]
+            branches = [region.blocks[0] for region in op.regions if len(region.blocks) > 1]
             return [*control_flow.flows_from(value), *control_flow.conditions(op), *branches]
         if name in _SAME_FOR_ALL or (name == "memref.alloc" and ir.is_workgroup_memory(value.type)):
             return []
@@ -113,7 +118,7 @@ class Uniformity:
     def _argument_inputs(self, argument: ir.Value) -> list[ir.Value] | None:
         block = argument.owner
         if not control_flow.is_entry_block(block):
-            return [*control_flow.flows_from(argument), *_branch_conditions(block.region)]
+            return [*control_flow.flows_from(argument), block.region.blocks[0]]
         owner = block.owner.operation
         if owner.name in _STRUCTURED:
             return [*control_flow.flows_from(argument), *control_flow.conditions(owner)]

@@ -15,6 +15,8 @@ from lowerdeck.simulator.check.checker import check
 THREADS = 128
 SPACES = ("#gpu.address_space<workgroup>", "3")
 LANES = np.arange(THREADS)
+START = np.random.default_rng(0).integers(1, 2**31, THREADS, dtype=np.int32)
+SHAPE = {"grid": (1, 1, 1), "block": (THREADS, 1, 1)}
 
 
 class Generator:
@@ -140,11 +142,9 @@ def findings_of(generated, target, passes=""):
     lowerdeck.Pipeline.parse(passes).run(module)
     kernel = lowerdeck.compile(module, target, opt_level=0).kernels["kernel"]
     assert kernel.shared_bytes <= generated.declared_bytes
-    start = np.random.default_rng(0).integers(1, 2**31, THREADS, dtype=np.int32)
-    io = start.copy()
-    shape = {"grid": (1, 1, 1), "block": (THREADS, 1, 1)}
-    findings = check(lambda device: kernel.launch(io, 2, True, **shape, device=device))
-    is_right = np.array_equal(io, generated.model(start))
+    io = START.copy()
+    findings = check(lambda device: kernel.launch(io, 2, True, **SHAPE, device=device))
+    is_right = np.array_equal(io, generated.model(START))
     return [*map(str, findings), *([] if is_right else ["wrong result"])]
 
 
@@ -152,6 +152,15 @@ def findings_of(generated, target, passes=""):
 @pytest.mark.parametrize("passes", ["", "convert-scf-to-cf", "remove-needless-barriers"])
 def test_reuse_adds_no_race(seed, passes):
     assert findings_of(Generator(seed), ("sm_90", "gfx942")[seed % 2], passes) == []
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("seed", range(30))
+def test_reuse_on_the_gpu(seed):
+    generated, io = Generator(seed), START.copy()
+    kernel = lowerdeck.compile(generated.source, "sm_90").kernels["kernel"]
+    kernel.launch(io, 2, True, **SHAPE, device="cuda")
+    np.testing.assert_array_equal(io, generated.model(START))
 
 
 def test_the_checker_misses_the_barriers_when_they_are_left_out(monkeypatch):
