@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--html", metavar="OUT", help="also write it as a self-contained page")
     add_compile_arguments(parser)
     launch = parser.add_argument_group("the launch that occupancy is for (default: the source's)")
-    launch.add_argument("--block", type=_dim3, metavar="X[,Y[,Z]]", help="the threads of each block")
+    launch.add_argument(
+        "--block", type=_dim3, metavar="X[,Y[,Z]]", help="the threads of each block"
+    )
     launch.add_argument(
         "--dynamic-shared-bytes", type=_natural, metavar="N", help="the launch's own shared memory"
     )

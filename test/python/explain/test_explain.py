@@ -38,7 +38,9 @@ def test_the_plan_is_the_one_that_is_compiled(phases, target):
     memory = entry["memory"]
     compiled = lowerdeck.compile(phases, target, opt_level=0).kernels["phases"]
     assert memory["shared_bytes"] == compiled.shared_bytes == 17408
-    assert [(b["name"], b["offset"], b["size"], b["location"]["line"]) for b in memory["buffers"]] == [
+    assert [
+        (b["name"], b["offset"], b["size"], b["location"]["line"]) for b in memory["buffers"]
+    ] == [
         ("%staged", 0, 16384, 14),
         ("%sums", 0, 8192, 20),
         ("%squares", 8192, 8192, 21),
@@ -124,7 +126,9 @@ def test_the_page_fetches_nothing_and_keeps_names_as_text(phases):
 
 
 def test_the_command_prints_json_beside_the_page(command, phases, tmp_path):
-    result = command("lowerdeck", "explain", phases, "--target=gfx942", "--json", "--html=plan.html")
+    result = command(
+        "lowerdeck", "explain", phases, "--target=gfx942", "--json", "--html=plan.html"
+    )
     assert json.loads(result.stdout)["kernels"][0]["name"] == "phases"
     assert "<svg" in (tmp_path / "plan.html").read_text()
 
