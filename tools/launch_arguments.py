@@ -23,10 +23,10 @@ def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
         ("block", "the threads of each block"),
         ("cluster", "the blocks of each cluster"),
     ]:
-        group.add_argument(f"--{name}", type=_dim3, metavar="X[,Y[,Z]]", help=meaning)
+        group.add_argument(f"--{name}", type=parse_dim3, metavar="X[,Y[,Z]]", help=meaning)
     group.add_argument(
         "--dynamic-shared-bytes",
-        type=_natural,
+        type=parse_natural,
         metavar="N",
         help="the size of that launch's gpu.dynamic_shared_memory",
     )
@@ -39,7 +39,11 @@ def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
         "those left out are random",
     )
     group.add_argument(
-        "--input-seed", type=_natural, default=0, metavar="N", help="of random inputs (default: 0)"
+        "--input-seed",
+        type=parse_natural,
+        default=0,
+        metavar="N",
+        help="of random inputs (default: 0)",
     )
 
 
@@ -81,14 +85,14 @@ def tolerance_from(args: argparse.Namespace) -> Tolerance:
     return Tolerance(args.atol, args.rtol)
 
 
-def _natural(text: str) -> int:
+def parse_natural(text: str) -> int:
     if not (text.strip().isdecimal() and len(text) < 20):
         raise argparse.ArgumentTypeError(f"expected a whole number, got {text!r}")
     return int(text)
 
 
-def _dim3(text: str) -> Dim3:
-    sizes = [_natural(part) for part in text.split(",")]
+def parse_dim3(text: str) -> Dim3:
+    sizes = [parse_natural(part) for part in text.split(",")]
     if len(sizes) > 3:
         raise argparse.ArgumentTypeError(f"expected at most three sizes, got {text!r}")
     x, y, z = [*sizes, 1, 1][:3]

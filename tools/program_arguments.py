@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,9 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def open_program(args: argparse.Namespace) -> Iterator[Program]:
+def open_program(
+    args: argparse.Namespace, compile: Callable[..., Program] | None = None
+) -> Iterator[Program]:
     """Within the block, a fault at run time is reported with its source line."""
     from lowerdeck.runtime import bundle
     from lowerdeck.runtime.device import LocatedError
@@ -40,7 +42,7 @@ def open_program(args: argparse.Namespace) -> Iterator[Program]:
         source = Source.read(args.file)
         if args.target is None:
             raise CommandLineError(f"{source.name} is not a bundle, so it needs --target")
-        program = lowerdeck.compile(source, args.target, **compile_options(args))
+        program = (compile or lowerdeck.compile)(source, args.target, **compile_options(args))
         sources = source.texts
     try:
         yield program

@@ -66,7 +66,7 @@ class Layout:
         self._shape = shape
         self._arrays: dict[int, _Array] = {}
         for index, (parameter, value) in enumerate(zip(spec.parameters, values, strict=True)):
-            if type(value) is not bytes:
+            if arguments.takes_array(parameter):
                 try:
                     self._arrays[index] = _describe(parameter, value, spec.bare_pointers)
                 except LaunchError as error:

@@ -8,8 +8,8 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from lowerdeck.errors import Diagnostic, LaunchError
-from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, LocatedError
+from lowerdeck.errors import LaunchError
+from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device
 from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.host import arithmetic, views
 from lowerdeck.runtime.host.call import Launcher
@@ -76,9 +76,7 @@ class _Frame:
                 rule = _PURE.get(step.op)
                 value = rule(step, *operands) if rule else _ACTIONS[step.op](self, step, *operands)
             except ZeroDivisionError:
-                raise _failure(step, "division by zero") from None
-            except IndexError:
-                raise _failure(step, "the memref has no such dimension") from None
+                raise step.failure("division by zero") from None
             if len(step.results) == 1 and type(value) is not list:
                 registers[step.results[0]] = value
             elif step.results:
@@ -94,7 +92,7 @@ class _Frame:
 
     def _for(self, step: Step, start: int, stop: int, stride: int, *initial: Any) -> list[Any]:
         if stride <= 0:
-            raise _failure(step, f"a loop's step must be positive, not {stride}")
+            raise step.failure(f"a loop's step must be positive, not {stride}")
         carried = list(initial)
         for counter in range(start, stop, stride):
             carried = self.run(step.blocks[0], [counter, *carried])
@@ -113,11 +111,11 @@ class _Frame:
 
     def _assert(self, step: Step, condition: bool) -> None:
         if not condition:
-            raise _failure(step, f"assertion: {step.text}")
+            raise step.failure(f"assertion: {step.text}")
 
     def _allocate(self, step: Step, *shape: int) -> Buffer:
         if min(shape, default=0) < 0:
-            raise _failure(step, f"cannot allocate a memref of shape {shape}")
+            raise step.failure(f"cannot allocate a memref of shape {shape}")
         (alignment,) = step.numbers
         size = math.prod(shape) * get_element(step.element).size
         size += alignment if size and alignment > ALLOCATION_ALIGNMENT else 0
@@ -151,7 +149,7 @@ class _Frame:
     def _copy(self, step: Step, source: Buffer, destination: Buffer) -> None:
         origin, view = self._heap.use(source, step.location), self._writable(step, destination)
         if origin.shape != view.shape:
-            raise _failure(step, f"cannot copy shape {origin.shape} to shape {view.shape}")
+            raise step.failure(f"cannot copy shape {origin.shape} to shape {view.shape}")
         if not (origin.is_contiguous and view.is_contiguous):
             assign(self._device, view, download(self._device, origin, self._stream), self._stream)
         elif size := view.size * view.element_size:
@@ -198,9 +196,5 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
 
 def _address(step: Step, view: View, indices: Sequence[int]) -> int:
     if not all(0 <= index < size for index, size in zip(indices, view.shape, strict=True)):
-        raise _failure(step, f"out-of-bounds: index {list(indices)} is outside shape {view.shape}")
+        raise step.failure(f"out-of-bounds: index {list(indices)} is outside shape {view.shape}")
     return int(view.address + sum(map(operator.mul, indices, view.strides)) * view.element_size)
-
-
-def _failure(step: Step, message: str) -> LocatedError:
-    return LocatedError(Diagnostic("error", step.location, message))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lowerdeck.errors import SourceLocation
+from lowerdeck.errors import Diagnostic, SourceLocation
+from lowerdeck.runtime.device import LocatedError
 from lowerdeck.runtime.spec import Parameter
 
 SHAPE_OPERANDS = 10
@@ -28,6 +29,9 @@ class Step:
     """What a view does with each axis, an allocation's alignment, or a launch's planned bytes."""
     blocks: tuple[Block, ...] = ()
     location: SourceLocation | None = None
+
+    def failure(self, message: str) -> LocatedError:
+        return LocatedError(Diagnostic("error", self.location, message))
 
 
 @dataclass(frozen=True)

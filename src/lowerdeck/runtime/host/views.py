@@ -74,6 +74,12 @@ def _view_bytes(step: Step, source: Buffer, shift: int, *shape: int) -> Buffer:
     return Buffer(view, source.allocation)
 
 
+def _dim(step: Step, source: Buffer, axis: int) -> int:
+    if not 0 <= axis < len(source.view.shape):
+        raise step.failure(f"a memref of shape {source.view.shape} has no dimension {axis}")
+    return source.view.shape[axis]
+
+
 def _base_pointer(step: Step, source: Buffer) -> int:
     return source.view.address - source.view.offset * source.view.element_size
 
@@ -94,7 +100,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "memref.expand_shape": _expand,
     "memref.transpose": _transpose,
     "memref.view": _view_bytes,
-    "memref.dim": lambda step, source, axis: source.view.shape[axis],
+    "memref.dim": _dim,
     "memref.rank": lambda step, source: len(source.view.shape),
     "memref.extract_aligned_pointer_as_index": _base_pointer,
     "memref.extract_strided_metadata": _metadata,
