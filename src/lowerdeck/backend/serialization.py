@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from lowerdeck import ir
@@ -23,6 +24,9 @@ from lowerdeck.targets import Target
 _STANDARD_PIPELINE = 0
 _MIN_SCRATCH_BYTES = 16 << 20
 _SUFFIXES = {".ptx": "assembly", ".rocmasm": "assembly", ".hsaco": "code", ".optimized.ll": "llvm"}
+_USES_PER_SESSION = 200
+
+_uses = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,16 @@ def serialize(
     if not any(map(ir.is_kernel, members.values())):
         raise ir.error(next(iter(gpu_modules), None), "there is no GPU kernel to compile")
     with gpu_modules[0].context, ir.Location.unknown():
-        parts = _run_serializer(_executable(members, target), intermediates=intermediates)
+        device_code = ir.Module.create()
+        for op in members.values():
+            copy = op.clone(ir.InsertionPoint(device_code.body)).operation
+            if "gpu.kernel" in copy.attributes:
+                del copy.attributes["gpu.kernel"]
+    exports = [str(op.attributes["sym_name"]) for op in members.values() if ir.is_kernel(op)]
+    session = _session(next(_uses) // _USES_PER_SESSION)
+    with session.context, ir.native_diagnostics(session.context):
+        executable = _executable(ir.to_bytecode(device_code), exports, target)
+    parts = _run_serializer(session, executable, intermediates=intermediates)
     serialized = Serialized(
         assembly=_without_header(parts.get("assembly", b"")),
         code_object=parts.get("code", b""),
@@ -81,28 +94,37 @@ def _members(
     return members
 
 
-def _executable(members: Mapping[str, ir.Operation], target: Target) -> ir.Module:
-    exports = [
-        f"hal.executable.export public @{op.attributes['sym_name']} ordinal({ordinal}) "
+@lru_cache(maxsize=1)
+def _session(generation: int) -> Any:
+    """Only a session's context knows the back ends.
+
+    It is not the one that passes use, since IREE's clean-up passes pay for each loaded dialect.
+    It keeps every binary that it has made, so a new one takes over now and then.
+    """
+    session = bindings.iree_api().Session()
+    session.context.enable_multithreading(False)
+    return session
+
+
+def _executable(device_code: bytes, kernels: Sequence[str], target: Target) -> ir.Module:
+    exports = " ".join(
+        f"hal.executable.export public @{kernel} ordinal({ordinal}) "
         "layout(#hal.pipeline.layout<bindings = []>) "
         f"attributes {{subgroup_size = {target.subgroup_size} : index}}"
-        for ordinal, op in enumerate(op for op in members.values() if ir.is_kernel(op))
-    ]
+        for ordinal, kernel in enumerate(kernels)
+    )
     executable = ir.Module.parse(
         f"hal.executable public @kernels {{ hal.executable.variant public @{target.chip} "
-        f"target({executable_target(target)}) {{ {' '.join(exports)} builtin.module {{}} }} }}"
+        f"target({executable_target(target)}) {{ {exports} }} }}"
     )
-    inner = ir.find(executable, "builtin.module")[-1]
-    for op in members.values():
-        copy = op.clone(ir.InsertionPoint(ir.body(inner))).operation
-        if "gpu.kernel" in copy.attributes:
-            del copy.attributes["gpu.kernel"]
+    [variant] = ir.find(executable, "hal.executable.variant")
+    inner = ir.Module.parse(device_code)
+    inner.operation.clone(ir.InsertionPoint.at_block_terminator(ir.body(variant)))
     return executable
 
 
-def _run_serializer(executable: ir.Module, *, intermediates: bool) -> dict[str, bytes]:
+def _run_serializer(session: Any, executable: ir.Module, *, intermediates: bool) -> dict[str, bytes]:
     """The serializers hand their work over only as dumps."""
-    session = bindings.iree_session()
     with _scratch_folder() as folder:
         session.set_flags(
             f"--iree-hal-dump-executable-binaries-to={folder}",

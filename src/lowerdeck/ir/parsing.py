@@ -124,11 +124,13 @@ def _producer(bytecode: bytes) -> str:
 
 def to_text(op: ir.Operation, *, locations: bool = False, generic: bool = False) -> str:
     """The text of a whole module. `op` must be valid, unless `generic` is set."""
-    return str(
-        op.operation.get_asm(
-            enable_debug_info=locations, print_generic_op_form=generic, assume_verified=True
-        )
+    text: str = op.operation.get_asm(
+        enable_debug_info=locations, print_generic_op_form=generic, assume_verified=True
     )
+    if locations and not generic and "nvvm.barrier " in text:
+        # Its custom form takes a trailing location for a reduction, and does not parse back.
+        return to_text(op, locations=True, generic=True)
+    return text
 
 
 def to_bytecode(op: ir.Operation) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from lowerdeck import ir
@@ -91,8 +92,12 @@ def apply_patterns(
         raise patterns.failure
 
 
+@lru_cache(maxsize=128)
 def pass_manager(context: ir.Context, anchor: str, pipeline: str) -> Any:
-    """A native pass manager that runs `pipeline` on ops named `anchor`."""
+    """A native pass manager that runs `pipeline` on ops named `anchor`.
+
+    It is kept, since `canonicalize` spends longer gathering its patterns than applying them.
+    """
     try:
         return bindings.passmanager.PassManager.parse(f"{anchor}({pipeline})", context)
     except ValueError as failure:
