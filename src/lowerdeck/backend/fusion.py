@@ -1,8 +1,8 @@
-"""Stops a code generator from fusing a multiply and an add that the IR keeps apart."""
+"""Stops a code generator from merging roundings that the IR keeps apart."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
@@ -16,12 +16,17 @@ _OPAQUE_COPIES = {"rocdl": "llvm.amdgcn.softwqm"}
 # A division by a power of two becomes a multiply.
 _PRODUCTS = ("llvm.fmul", "llvm.fdiv", "llvm.intr.vector.reduce.fmul")
 
+# RDNA chips would round this straight to f16, if it is then truncated.
+_FMA = "llvm.intr.fma"
 
-def keep_products_rounded(ops: Iterable[ir.Operation], target: Target) -> None:
+
+def keep_products_rounded(ops: Sequence[ir.Operation], target: Target) -> None:
     if (opaque_copy := _OPAQUE_COPIES.get(target.dialect)) is None:
         return
+    truncates = any(op.name == "llvm.fptrunc" for op in ops)
+    products = (*_PRODUCTS, _FMA) if truncates else _PRODUCTS
     for op in ops:
-        if op.name in _PRODUCTS and not _may_stay(op, opaque_copy):
+        if op.name in products and not _may_stay(op, opaque_copy):
             uses = [(use.owner.operation, use.operand_number) for use in op.result.uses]
             with ir.InsertionPoint.after(op), op.location:
                 hidden = _hide(op.result, opaque_copy)
@@ -31,6 +36,8 @@ def keep_products_rounded(ops: Iterable[ir.Operation], target: Target) -> None:
 
 def _may_stay(product: ir.Operation, opaque_copy: str) -> bool:
     users = ir.users(product.result)
+    if product.name == _FMA and all(user.name == _FMA for user in users):
+        return True
     if all(llvm.allows(op, "contract") for op in (product, *users)):
         return True
     return all(ir.attribute(user, "intrin") == opaque_copy for user in users)
