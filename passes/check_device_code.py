@@ -102,7 +102,7 @@ class CheckDeviceCode(TargetPass):
         for name, op in _first_of_each_name(code).items():
             if not _has(self.target, name):
                 able = [chip for chip, target in TARGETS.items() if _has(target, name)]
-                raise ir.error(op, f"{self.chip} lacks '{name}'", [(None, f"{able[0]} has it")])
+                raise ir.error(op, f"{self.chip} lacks '{name}', which {able[0]} has")
         for type_, value in value_types(code).items():
             if reason := _why_unsupported(type_):
                 raise ir.error(value, f"cannot lower a value of type {type_}: {reason}")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
@@ -64,15 +65,17 @@ class LowerMath(TargetPass):
 
     def run(self, module: ir.Operation) -> None:
         for code in device_code(module):
-            library = _Library(vendor_of(self.target))
+            library = _Library(vendor_of(self.target), code)
             apply_rules(code, {**_NATIVE_RULES, **library.rules()})
-            library.declare_in(code)
+
+
+def _flags(op: ir.Operation) -> ir.Attribute:
+    return ir.Attribute.parse(f"#llvm.fastmath<{','.join(llvm.fastmath(op))}>")
 
 
 def _intrinsic(op: ir.Operation) -> Replacement:
     name = f"llvm.intr.{_INTRINSICS[op.name]}"
-    flags = ir.Attribute.parse(f"#llvm.fastmath<{','.join(llvm.fastmath(op))}>")
-    return on_flat(name, op.operands, op.result.type, fastmathFlags=flags)
+    return on_flat(name, op.operands, op.result.type, fastmathFlags=_flags(op))
 
 
 def _classify(op: ir.Operation) -> Replacement:
@@ -117,11 +120,15 @@ _NATIVE_RULES: Mapping[str, Rule] = {
 
 
 class _Library:
-    """Builds calls to the math library, and remembers what they need declared."""
+    """Builds calls to the math library, and declares the functions that they need."""
 
-    def __init__(self, vendor: Vendor) -> None:
+    def __init__(self, vendor: Vendor, code: ir.Operation) -> None:
         self._vendor = vendor
-        self._signatures: dict[str, str] = {}
+        self._module = code if code.name == "gpu.module" else ir.ancestor(code, "gpu.module")
+
+    @cached_property
+    def _symbols(self) -> Any:
+        return ir.SymbolTable(self._module)
 
     def rules(self) -> Mapping[str, Rule]:
         return {
@@ -131,17 +138,6 @@ class _Library:
             "llvm.intr.powi": self._integer_power,
             "llvm.intr.sincos": self._sine_and_cosine_pair,
         }
-
-    def declare_in(self, code: ir.Operation) -> None:
-        if not self._signatures:
-            return
-        module = code if code.name == "gpu.module" else ir.ancestor(code, "gpu.module")
-        symbols = ir.SymbolTable(module)
-        with build.at_start(module):
-            for name, signature in self._signatures.items():
-                if name not in symbols:
-                    type_ = ir.Type.parse(f"!llvm.func<{signature}>")
-                    build.op("llvm.func", regions=1, sym_name=name, function_type=type_)
 
     def _function(self, op: ir.Operation) -> Replacement:
         return _in_library_precision(op, partial(self._call, op, _LIBRARY[op.name]))
@@ -169,11 +165,24 @@ class _Library:
     def _call(self, op: ir.Operation, name: str, *operands: ir.Value) -> ir.Value:
         type_ = operands[0].type
         bits = ir.bit_width(type_)
-        if bits == 32 and name in self._vendor.f32_instructions:
-            return llvm.intrinsic(self._vendor.f32_instructions[name], operands, type_)
+        if (
+            bits == 32
+            and (inline := self._vendor.inline_math(name, operands[0], _flags(op))) is not None
+        ):
+            return inline
         symbol = self._vendor.math_function(name, bits, approximate=llvm.allows(op, "afn"))
-        if symbol not in self._signatures:
-            self._signatures[symbol] = f"{type_} ({', '.join(str(x.type) for x in operands)})"
+        if symbol not in self._symbols:
+            parameters = ", ".join(str(operand.type) for operand in operands)
+            signature = ir.Type.parse(f"!llvm.func<{type_} ({parameters})>")
+            with build.at_start(self._module):
+                declared = build.op(
+                    "llvm.func", regions=1, sym_name=symbol, function_type=signature
+                )
+            self._symbols.insert(declared)
+        if self._symbols[symbol].operation.name == "func.func":  # The user's own declaration.
+            return build.value(
+                "func.call", operands, type_, callee=ir.FlatSymbolRefAttr.get(symbol)
+            )
         return llvm.call(symbol, operands, type_)
 
 

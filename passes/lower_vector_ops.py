@@ -102,7 +102,7 @@ def _contraction(op: ir.Operation) -> Replacement:
         [ir.AffineDimExpr(result).position for result in ir.AffineMapAttr(item).value.results]
         for item in op.attributes["indexing_maps"]
     ]
-    shapes = [side.type.shape if is_vector(side) else [] for side in op.operands]
+    shapes: list[list[int]] = [side.type.shape if is_vector(side) else [] for side in op.operands]
     sizes = dict(zip(chain(*maps), chain(*shapes), strict=True))
     lhs, rhs, totals = (
         dict(zip(product(*map(range, shape)), elements(side), strict=True))

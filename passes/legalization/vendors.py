@@ -29,14 +29,16 @@ class Vendor(ABC):
     device_scope: ClassVar[str]
     linked_prefixes: ClassVar[tuple[str, ...]]
     """How the names of the functions that a kernel may call without defining them begin."""
-    f32_instructions: ClassVar[Mapping[str, str]] = {}
-    """Intrinsics that are all that the math library's function of that name consists of."""
     reports_assertions: ClassVar[bool] = False
     """Whether the conversion lowers `cf.assert` to the driver's own report."""
 
     @abstractmethod
     def math_function(self, name: str, bits: int, *, approximate: bool) -> str:
         """The symbol in the math library of the C function `name`."""
+
+    @abstractmethod
+    def inline_math(self, name: str, value: ir.Value, flags: ir.Attribute) -> ir.Value | None:
+        """What the library's function does to an f32, if that is too little to link it for."""
 
     @abstractmethod
     def active_lanes(self) -> ir.Value:
@@ -83,7 +85,6 @@ class _Nvidia(Vendor):
     workgroup_scope = "block"
     device_scope = "device"
     linked_prefixes = ("__nv_", "llvm.", "vprintf", "__assertfail")
-    f32_instructions: ClassVar[Mapping[str, str]] = {"rsqrt": "llvm.nvvm.rsqrt.approx.f"}
     reports_assertions = True
 
     _APPROXIMATE = ("cos", "exp", "log", "log10", "log2", "pow", "sin", "tan")
@@ -98,6 +99,11 @@ class _Nvidia(Vendor):
         return (
             f"__nv_fast_{name}f" if approximate and name in self._APPROXIMATE else f"__nv_{name}f"
         )
+
+    def inline_math(self, name: str, value: ir.Value, flags: ir.Attribute) -> ir.Value | None:
+        if name != "rsqrt":
+            return None
+        return llvm.intrinsic("llvm.nvvm.rsqrt.approx.f", [value], value.type)
 
     def active_lanes(self) -> ir.Value:
         return llvm.intrinsic("llvm.nvvm.activemask", [], self.members_type)
@@ -153,12 +159,24 @@ class _Amd(Vendor):
     device_scope = "agent"
     linked_prefixes = ("__ocml_", "__ockl_", "llvm.")
 
-    _APPROXIMATE = ("cos", "exp", "exp2", "log", "log10", "log2", "rsqrt", "sin")
+    _APPROXIMATE = ("cos", "sin")
+    _EXPANDED_BY_LLVM = ("exp", "exp2", "log", "log10", "log2")
     _SWIZZLE_LANES = 32
 
     def math_function(self, name: str, bits: int, *, approximate: bool) -> str:
         is_native = approximate and bits == 32 and name in self._APPROXIMATE
         return f"__ocml_{'native_' * is_native}{name.replace('powi', 'pown')}_f{bits}"
+
+    def inline_math(self, name: str, value: ir.Value, flags: ir.Attribute) -> ir.Value | None:
+        if name in self._EXPANDED_BY_LLVM:
+            return build.value(f"llvm.intr.{name}", [value], value.type, fastmathFlags=flags)
+        if name != "rsqrt":
+            return None
+        # The instruction takes a subnormal number for zero.
+        is_tiny = build.compare("olt", value, 2.0**-126)
+        scaled = build.select(is_tiny, build.arith("mulf", value, 2.0**24), value)
+        root = llvm.intrinsic("llvm.amdgcn.rsq", [scaled], value.type)
+        return build.select(is_tiny, build.arith("mulf", root, 2.0**12), root)
 
     def active_lanes(self) -> ir.Value:
         true = build.constant(1, build.int_type(1))

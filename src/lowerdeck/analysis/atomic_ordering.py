@@ -7,9 +7,10 @@ conflicting access. The first atomic must release and the second acquire. All ot
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from math import inf
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect, effect_of, origins, storage
@@ -23,6 +24,7 @@ KINDS = (
 )  # fmt: skip
 
 _ANY_ARGUMENT = "an argument that others may overlap"
+_DECISIONS = ("arith.cmpi", "arith.select")
 _RAW_ACCESSES = {
     "llvm.load": Effect.READ,
     "llvm.store": Effect.WRITE,
@@ -61,44 +63,52 @@ class _Access:
     """Its place in program order, widened to that of the outermost loop around it."""
 
 
+class _Timeline:
+    """Accesses to one piece of memory, for finding the first and the last of them."""
+
+    def __init__(self, accesses: list[_Access]) -> None:
+        self._accesses = accesses
+
+    def first(self, ignored: set[ir.Operation]) -> float:
+        return next((item.start for item in self._accesses if item.op not in ignored), inf)
+
+    def last(self, ignored: set[ir.Operation]) -> float:
+        return next((item.end for item in reversed(self._accesses) if item.op not in ignored), -inf)
+
+
 class AtomicOrderings:
     def __init__(self, kernel: ir.Operation) -> None:
         self._kernel = kernel
-        self._accesses = list(self._find_accesses())
-        self._atomics = [access for access in self._accesses if access.op.name in ATOMICS]
+        self._noalias = ["llvm.noalias" in item for item in ir.attribute(kernel, "arg_attrs", [])]
+        accesses = list(self._find_accesses())
+        self._timelines = [
+            (_Timeline(group), _Timeline([access for access in group if access.writes]))
+            for group in _by_memory(accesses).values()
+        ]
+        self._acquiring: set[ir.Operation] = set()
+        self._releasing: set[ir.Operation] = set()
+        for atomics in _by_memory(a for a in accesses if a.op.name in ATOMICS).values():
+            readers = [atomic for atomic in atomics if ir.users(atomic.op.result)]
+            if receivers := [r.op for r in readers if self._may_hand_over(atomics, r)]:
+                self._acquiring.update(receivers)
+                self._releasing.update(atomic.op for atomic in atomics)
 
     def of(self, atomic: ir.Operation) -> Ordering:
-        releasing, acquiring = self._hand_overs
-        # An exchange whose result nobody wants publishes a flag, maybe to another kernel.
-        publishes = kind_of(atomic) == "assign" and not ir.users(atomic.result)
-        return Ordering(atomic in acquiring, atomic in releasing or publishes)
+        # The other side of a flag that is set, or spun on, may be in another kernel.
+        is_used = bool(ir.users(atomic.result))
+        publishes = kind_of(atomic) == "assign" and not is_used
+        waits = is_used and atomic.parent.name == "scf.while" and not _slot_accesses(atomic)
+        return Ordering(atomic in self._acquiring or waits, atomic in self._releasing or publishes)
 
-    @cached_property
-    def _hand_overs(self) -> tuple[set[ir.Operation], set[ir.Operation]]:
-        releasing, acquiring = set(), set()
-        readers = [atomic for atomic in self._atomics if ir.users(atomic.op.result)]
-        for reader in readers:
-            writers = [atomic for atomic in self._atomics if atomic.memory & reader.memory]
-            if self._may_hand_over(writers, reader):
-                acquiring.add(reader.op)
-                releasing.update(writer.op for writer in writers)
-            elif self._is_waited_on(reader):
-                acquiring.add(reader.op)
-        return releasing, acquiring
-
-    @staticmethod
-    def _is_waited_on(reader: _Access) -> bool:
-        """A kernel that spins may be waiting for another kernel's release."""
-        return reader.op.parent.name == "scf.while" and kind_of(reader.op) != "addf"
-
-    def _may_hand_over(self, writers: list[_Access], reader: _Access) -> bool:
-        last = max(writer.end for writer in writers)
-        own = _slot_accesses(reader.op) if len(writers) == 1 else set()
-        others = [access for access in self._accesses if access.op != reader.op]
-        earlier = [access for access in others if access.start < last]
-        later = [access for access in others if access.end > reader.start]
-        return _conflict(earlier, [a for a in later if a.op not in own]) or _conflict(
-            [a for a in earlier if a.op not in own], later
+    def _may_hand_over(self, atomics: list[_Access], reader: _Access) -> bool:
+        """Whether an access before the last of `atomics` conflicts with one after `reader`."""
+        itself = {reader.op}
+        slots = itself | _slot_accesses(reader.op) if len(atomics) == 1 else itself
+        return any(
+            earlier.first(not_earlier) < atomics[-1].end and later.last(not_later) > reader.start
+            for touches, writes in self._timelines
+            for earlier, later in ((writes, touches), (touches, writes))
+            for not_earlier, not_later in ((itself, slots), (slots, itself))
         )
 
     def _find_accesses(self) -> Iterable[_Access]:
@@ -128,22 +138,20 @@ class AtomicOrderings:
             return "workgroup memory"
         if op is not None:
             return storage(origin) if op.name == "memref.get_global" else _ANY_ARGUMENT
-        attributes = ir.attribute(self._kernel, "arg_attrs", [])[origin.arg_number :]
-        return origin if attributes and "llvm.noalias" in attributes[0] else _ANY_ARGUMENT
+        is_alone = origin.arg_number < len(self._noalias) and self._noalias[origin.arg_number]
+        return origin if is_alone else _ANY_ARGUMENT
 
 
 def _may_repeat(op: ir.Operation) -> bool:
     return is_loop(op) or any(len(region.blocks) > 1 for region in op.regions)
 
 
-def _conflict(earlier: list[_Access], later: list[_Access]) -> bool:
-    def touched(accesses: Iterable[_Access]) -> set[Hashable]:
-        return {key for access in accesses for key in access.memory}
-
-    def written(accesses: list[_Access]) -> set[Hashable]:
-        return touched(access for access in accesses if access.writes)
-
-    return bool(written(earlier) & touched(later) or touched(earlier) & written(later))
+def _by_memory(accesses: Iterable[_Access]) -> dict[Hashable, list[_Access]]:
+    groups = defaultdict(list)
+    for access in accesses:
+        for key in access.memory:
+            groups[key].append(access)
+    return groups
 
 
 def _slot_accesses(atomic: ir.Operation) -> set[ir.Operation]:
@@ -165,6 +173,3 @@ def _slot_accesses(atomic: ir.Operation) -> set[ir.Operation]:
             pending += (result for result in derived if result not in seen)
             seen.update(derived)
     return found
-
-
-_DECISIONS = ("arith.cmpi", "arith.select")

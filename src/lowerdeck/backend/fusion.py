@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
 from lowerdeck.targets import Target
@@ -20,9 +18,10 @@ _PRODUCTS = ("llvm.fmul", "llvm.fdiv", "llvm.intr.vector.reduce.fmul")
 _FMA = "llvm.intr.fma"
 
 
-def keep_products_rounded(ops: Sequence[ir.Operation], target: Target) -> None:
+def keep_products_rounded(kernel: ir.Operation, target: Target) -> None:
     if (opaque_copy := _OPAQUE_COPIES.get(target.dialect)) is None:
         return
+    ops = ir.walk(kernel)
     truncates = any(op.name == "llvm.fptrunc" for op in ops)
     products = (*_PRODUCTS, _FMA) if truncates else _PRODUCTS
     for op in ops:

@@ -27,12 +27,12 @@ def test_minimum_and_maximum_keep_nan_in_every_form(machine, element):
     a, b = pairs(SPECIAL, element)
     pair, one = f"vector<2x{element}>", f"vector<1x{element}>"
     both = f"%_v = vector.from_elements %a, %b : {pair};"
-    ones = f"%_p = vector.broadcast %a : {element} to {one}; %_q = vector.broadcast %b : {element} to {one};"
+    ones = "".join(f"%_{v} = vector.broadcast %{v} : {element} to {one};" for v in "ab")
     forms = [
         f"arith.KIND %a, %b : {element}",
         f"{both} vector.reduction <KIND>, %_v : {pair} into {element}",
         f"{both} vector.multi_reduction <KIND>, %_v, %a [0] : {pair} to {element}",
-        f"{ones} %_m = arith.KIND %_p, %_q : {one}; vector.extract %_m[0] : {element} from {one}",
+        f"{ones} %_m = arith.KIND %_a, %_b : {one}; vector.extract %_m[0] : {element} from {one}",
     ]
     for kind, sign in (("minimumf", 1), ("maximumf", -1)):
         out = machine.map([form.replace("KIND", kind) for form in forms], element, a, b)

@@ -45,7 +45,8 @@ def test_every_kind_of_atomic(machine, element):
 def test_a_generic_atomic_on_a_strided_view_ends_on_nan(machine):
     out = np.array([[0, 0, 0, 0], [0, 1, 0, np.nan]], np.float32)
     body = """
-        %view = memref.subview %out[1, 1] [1, 2] [1, 2] : !out to memref<2xf32, strided<[2], offset: 5>>
+        %view = memref.subview %out[1, 1] [1, 2] [1, 2]
+            : !out to memref<2xf32, strided<[2], offset: 5>>
         %at = arith.andi %t, %c1 : index
         memref.generic_atomic_rmw %view[%at] : memref<2xf32, strided<[2], offset: 5>> {
         ^bb0(%old: f32):

@@ -42,7 +42,8 @@ def test_linalg_and_a_strided_copy_in_one_thread(machine):
     expected = (c + a @ a)[1::2, ::2]
     body = """
         linalg.matmul ins(%a, %a : !a, !a) outs(%c : !c)
-        %part = memref.subview %c[1, 0] [2, 2] [2, 2] : !c to memref<2x2xf32, strided<[8, 2], offset: 4>>
+        %part = memref.subview %c[1, 0] [2, 2] [2, 2]
+            : !c to memref<2x2xf32, strided<[8, 2], offset: 4>>
         memref.copy %part, %out : memref<2x2xf32, strided<[8, 2], offset: 4>> to !out"""
     machine.run(body, a=a, c=c, out=out)
     np.testing.assert_array_equal(out, expected)
@@ -81,8 +82,8 @@ def test_kernels_and_globals_of_any_name_in_several_modules(machine):
 
     kernels = [("a", "add.to", 1), ("b", "add.to", 10), ("c", "add_to", 100), ("d", "1", 1000)]
     launches = "\n".join(
-        f'gpu.launch_func @{name}::@"{kernel}" blocks in (%c1, %c1, %c1) threads in (%c2, %c1, %c1) '
-        "args(%out : memref<2xi32>)"
+        f'gpu.launch_func @{name}::@"{kernel}" blocks in (%c1, %c1, %c1) '
+        "threads in (%c2, %c1, %c1) args(%out : memref<2xi32>)"
         for name, kernel, _ in kernels
     )
     source = f"""module attributes {{gpu.container_module}} {{
@@ -126,3 +127,14 @@ def test_printing_reads_each_value_at_its_own_width(machine, capfd):
         vector.print %pair : vector<1x2xi16>"""
     machine.run(body)
     assert capfd.readouterr().out == "1 -3 -3 1.50\n( ( 1, 2 ) )\n"
+
+
+@on()
+def test_a_view_may_run_backwards(machine):
+    body = """%view = memref.subview %x[62] [32] [-2]
+            : !x to memref<32xf32, strided<[-2], offset: 62>>
+        %v = memref.load %view[%t] : memref<32xf32, strided<[-2], offset: 62>>
+        memref.store %v, %out[%t] : !out"""
+    x, out = np.arange(64, dtype=np.float32), np.zeros(32, np.float32)
+    machine.run(body, block=32, x=x, out=out)
+    assert_same(out, x[62::-2])
