@@ -171,6 +171,6 @@ def _why_unsupported(type_: ir.Type) -> str | None:
         return f"the limit is {MAX_VECTOR_ELEMENTS} elements"
     if isinstance(type_, ir.ShapedType | ir.ComplexType):
         return _why_unsupported(type_.element_type)
-    if isinstance(type_, ir.FloatType) and type_.width > 16 and type_.width not in (32, 64):
+    if str(type_) in ("tf32", "f80", "f128"):
         return "GPUs do not have that floating-point format"
     return None

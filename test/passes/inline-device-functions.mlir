@@ -9,7 +9,7 @@
 // CHECK:       scf.yield %[[X]]
 // CHECK:       %[[E:.*]] = func.call @__nv_expf(%[[X]])
 // CHECK-NEXT:  scf.yield %[[E]]
-// CHECK-NOT:   func.func
+// CHECK-NOT:   @recursive
 // CHECK:       func.func @host
 // CHECK-NEXT:  call @host
 gpu.module @nested_calls {

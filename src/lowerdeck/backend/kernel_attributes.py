@@ -65,7 +65,6 @@ _LAUNCH_BOUNDS: Mapping[str, Callable[[LaunchBounds, Target], dict[str, Any]]] =
     "nvvm": _nvvm_launch_bounds,
     "rocdl": _rocdl_launch_bounds,
 }
-_OWN_BOUNDS = ("maxntid", "reqntid", "flat_work_group_size", "reqd_work_group_size")
 
 
 def restore(gpu_module: ir.Operation, held: Mapping[str, HeldBack], target: Target) -> None:
@@ -78,6 +77,8 @@ def restore(gpu_module: ir.Operation, held: Mapping[str, HeldBack], target: Targ
         attributes["gpu.kernel"] = attributes[f"{target.dialect}.kernel"] = ir.UnitAttr.get()
         if kept.arguments:
             attributes["arg_attrs"] = ir.ArrayAttr.get(kept.arguments)
-        if not any(name.endswith(_OWN_BOUNDS) for name in llvm.attributes_of(kernel)):
-            for name, bound in _LAUNCH_BOUNDS[target.dialect](kept.bounds, target).items():
+        for name, bound in _LAUNCH_BOUNDS[target.dialect](kept.bounds, target).items():
+            if name not in attributes:
                 attributes[name] = ir.to_attribute(bound)
+        if "nvvm.reqntid" in attributes and "nvvm.maxntid" in attributes:  # PTX takes only one.
+            del attributes["nvvm.maxntid"]

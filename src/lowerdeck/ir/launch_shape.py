@@ -9,6 +9,13 @@ from lowerdeck import ir
 MAX_THREADS = "lowerdeck.max_threads"
 """The most threads that a kernel's blocks have. Its registers are limited so that they fit."""
 
+_EXACT_BLOCK = (
+    "known_block_size",
+    "gpu.known_block_size",
+    "nvvm.reqntid",
+    "rocdl.reqd_work_group_size",
+)
+
 
 @dataclass(frozen=True)
 class LaunchBounds:
@@ -17,7 +24,6 @@ class LaunchBounds:
 
     @classmethod
     def of(cls, function: ir.Operation) -> LaunchBounds:
-        # Only `gpu.func` has an attribute of its own; other functions take the dialect's.
-        block = ir.attribute(function, "known_block_size")
-        block = block or ir.attribute(function, "gpu.known_block_size")
+        stated = (ir.attribute(function, name) for name in _EXACT_BLOCK)
+        block = next(filter(None, stated), None)
         return cls(block, ir.attribute(function, MAX_THREADS))

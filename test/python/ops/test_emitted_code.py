@@ -101,7 +101,9 @@ def test_subnormal_numbers_are_kept():
 
 
 def test_an_amd_kernel_takes_the_largest_block():
-    assert re.search(r"\.max_flat_workgroup_size: +1024", assembly("gfx942", ""))
+    known = kernel_source("", {}, attributes="known_block_size = array<i32: 32, 32, 1>")
+    for code in (assembly("gfx942", ""), lowerdeck.compile(known, "gfx942").assembly):
+        assert re.search(r"\.max_flat_workgroup_size: +1024", code)
 
 
 def test_a_histogram_is_relaxed_and_a_lock_is_not(repository):
