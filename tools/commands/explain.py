@@ -10,7 +10,7 @@ import argparse
 
 from lowerdeck.files import Source
 from lowerdeck.tools.compile_arguments import add_compile_arguments, compile_options
-from lowerdeck.tools.launch_arguments import _dim3, _natural
+from lowerdeck.tools.launch_arguments import parse_dim3, parse_natural
 from lowerdeck.tools.reporting import write_output
 
 
@@ -22,10 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_compile_arguments(parser)
     launch = parser.add_argument_group("the launch that occupancy is for (default: the source's)")
     launch.add_argument(
-        "--block", type=_dim3, metavar="X[,Y[,Z]]", help="the threads of each block"
+        "--block", type=parse_dim3, metavar="X[,Y[,Z]]", help="the threads of each block"
     )
     launch.add_argument(
-        "--dynamic-shared-bytes", type=_natural, metavar="N", help="the launch's own shared memory"
+        "--dynamic-shared-bytes",
+        type=parse_natural,
+        metavar="N",
+        help="the launch's own shared memory",
     )
 
 

@@ -14,3 +14,8 @@ def is_barrier(op: ir.Operation) -> bool:
     # With operands, `nvvm.barrier` is a named barrier for some of the threads.
     whole_block = ("amdgpu.lds_barrier", "nvvm.barrier0", "nvvm.barrier", "rocdl.barrier")
     return name in whole_block and len(op.operands) == 0
+
+
+def holds_barrier(block: ir.Block) -> bool:
+    """If so, all threads run `block` together: a barrier is valid nowhere else."""
+    return any(map(is_barrier, ir.ops_in(block)))

@@ -5,6 +5,8 @@ The bindings do not expose MLIR's branch interfaces, so the ops of scf, affine a
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from lowerdeck import ir
 
 COUNTED_LOOPS = ("scf.for", "affine.for")
@@ -14,6 +16,7 @@ SCOPES = ("scf.execute_region", "memref.alloca_scope")
 """Ops that run their one region once."""
 
 BRANCHES = ("cf.br", "cf.cond_br", "cf.switch")
+_KERNEL_EXITS = ("gpu.return", "gpu.terminator")
 _YIELDS = ("scf.yield", "affine.yield", "memref.alloca_scope.return")
 
 
@@ -79,27 +82,29 @@ def is_entry_block(block: ir.Block) -> bool:
     return bool(block == block.region.blocks[0])
 
 
-def blocks_run_once(region: ir.Region) -> set[ir.Block]:
-    """Blocks that every pass through `region` runs exactly once.
+def straight_blocks(region: ir.Region) -> set[ir.Block]:
+    """Blocks that run at most once, and that every path from earlier to later code goes through.
 
-    They are those that no branch jumps over or loops around, and that no return precedes.
+    No branch jumps over them or loops around them. Leaving the kernel does not count as a jump.
     """
     blocks = list(region.blocks)
     position = {block: index for index, block in enumerate(blocks)}
     # Each edge adds one to the blocks that it bypasses, as a difference array.
     bypasses = [0] * (len(blocks) + 1)
     for source, block in enumerate(blocks):
-        targets = [position[target] for target in ir.terminator(block).successors] or [len(blocks)]
+        end = ir.terminator(block)
+        targets = [position[target] for target in end.successors if not _only_returns(target)]
+        if len(end.successors) == 0 and end.name not in _KERNEL_EXITS:
+            targets = [len(blocks)]
         for target in targets:
             start, stop = (source + 1, target) if target > source else (target, source + 1)
             bypasses[start] += 1
             bypasses[stop] -= 1
-    found, depth = set(), 0
-    for block, change in zip(blocks, bypasses, strict=False):
-        depth += change
-        if depth == 0:
-            found.add(block)
-    return found
+    return {block for block, depth in zip(blocks, accumulate(bypasses), strict=False) if depth == 0}
+
+
+def _only_returns(block: ir.Block) -> bool:
+    return block.operations[0].operation.name in _KERNEL_EXITS
 
 
 def symbol_table(op: ir.Operation) -> ir.Operation:

@@ -6,12 +6,14 @@ The answers are safe: whatever is not proved uniform is taken to differ between 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from lowerdeck import ir
 from lowerdeck.analysis import control_flow
 from lowerdeck.analysis.aliases import VIEWS, Effect, origins, trace
 from lowerdeck.analysis.attributions import parameters, workgroup_attributions
-from lowerdeck.analysis.barriers import is_barrier
+from lowerdeck.analysis.barriers import holds_barrier
+from lowerdeck.analysis.control_dependence import deciding_blocks
 from lowerdeck.analysis.control_flow import BRANCHES, CONDITIONALS, LOOPS, SCOPES
 
 _STRUCTURED = frozenset((*LOOPS, *CONDITIONALS, *SCOPES))
@@ -34,6 +36,7 @@ class Uniformity:
         self._kernel = kernel
         self._uniform: dict[ir.Value, bool] = {}
         self._converged: dict[ir.Block, bool] = {}
+        self._deciders: dict[ir.Block, list[ir.Block]] = {}
         self._read_only: dict[ir.Value, bool] = {}
 
     def is_uniform(self, value: ir.Value) -> bool:
@@ -45,15 +48,9 @@ class Uniformity:
     def is_converged(self, block: ir.Block) -> bool:
         """Whether all threads of a block run `block` equally often, as a barrier needs."""
         if block not in self._converged:
-            self._converged.update(self._converged_blocks(block.region))
+            entered = self._is_entered_together(block.region)
+            self._converged[block] = entered and self.is_uniform(block)
         return self._converged[block]
-
-    def _converged_blocks(self, region: ir.Region) -> dict[ir.Block, bool]:
-        entered = self._is_entered_together(region)
-        if not entered or all(map(self.is_uniform, _branch_conditions(region))):
-            return dict.fromkeys(region.blocks, entered)
-        unavoidable = control_flow.blocks_run_once(region)
-        return {block: block in unavoidable for block in region.blocks}
 
     def _is_entered_together(self, region: ir.Region) -> bool:
         op = region.owner.operation
@@ -63,8 +60,8 @@ class Uniformity:
             return False
         if all(map(self.is_uniform, control_flow.conditions(op))):
             return True
-        # A barrier is valid only if all threads reach it: the author vouches for the trip count.
-        return op.name in LOOPS and any(map(is_barrier, ir.ops_in(region.blocks[0])))
+        # With a barrier in the body, the author vouches for the trip count.
+        return op.name in LOOPS and holds_barrier(region.blocks[0])
 
     def _classify(self, root: ir.Value) -> None:
         """Settles `root` and all it depends on: a value varies if a varying one reaches it."""
@@ -91,10 +88,14 @@ class Uniformity:
     def _inputs(self, value: ir.Value) -> list[ir.Value] | None:
         """The values that make `value` uniform if they all are, or None if nothing does.
 
-        An entry block stands for the branches of its region, on which many values depend.
+        A block stands for how often a thread runs it, each time that it enters the region.
         """
         if isinstance(value, ir.Block):
-            return _branch_conditions(value.region)
+            if len(value.region.blocks) == 1:
+                return []
+            if value not in self._deciders:
+                self._deciders.update(deciding_blocks(value.region))
+            return _paths_from(self._deciders[value])
         op = ir.defining_op(value)
         if self._is_on_host(value.owner if op is None else op.block):
             return []
@@ -102,7 +103,7 @@ class Uniformity:
             return self._argument_inputs(value)
         name = op.name
         if name in _STRUCTURED:
-            branches = [region.blocks[0] for region in op.regions if len(region.blocks) > 1]
+            branches = [block for region in op.regions for block in region.blocks]
             return [*control_flow.flows_from(value), *control_flow.conditions(op), *branches]
         if name in _SAME_FOR_ALL or (name == "memref.alloc" and ir.is_workgroup_memory(value.type)):
             return []
@@ -118,7 +119,7 @@ class Uniformity:
     def _argument_inputs(self, argument: ir.Value) -> list[ir.Value] | None:
         block = argument.owner
         if not control_flow.is_entry_block(block):
-            return [*control_flow.flows_from(argument), block.region.blocks[0]]
+            return [*control_flow.flows_from(argument), *_paths_from(block.predecessors)]
         owner = block.owner.operation
         if owner.name in _STRUCTURED:
             return [*control_flow.flows_from(argument), *control_flow.conditions(owner)]
@@ -146,8 +147,11 @@ class Uniformity:
         return self._read_only[origin]
 
 
-def _branch_conditions(region: ir.Region) -> list[ir.Value]:
-    terminators = [ir.terminator(block) for block in region.blocks]
-    return [
-        found for op in terminators if op.name in BRANCHES for found in control_flow.conditions(op)
-    ]
+def _paths_from(blocks: Iterable[ir.Block]) -> list[ir.Value]:
+    """All that decides which threads leave `blocks` by which edge."""
+    found = []
+    for block in blocks:
+        branch = ir.terminator(block)
+        conditions = control_flow.conditions(branch) if branch.name in BRANCHES else branch.operands
+        found += [block, *conditions]
+    return found

@@ -95,6 +95,21 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // CHECK-LABEL: gpu.func @after_whole_blocks_return{{.*}}shared_bytes = 256 :
+  // CHECK:       memref.load
+  // CHECK-NEXT:  gpu.barrier
+  gpu.func @after_whole_blocks_return(%i: index) workgroup(%a: !tile, %b: !tile) kernel {
+    %block = gpu.block_id x
+    %c = arith.cmpi ult, %block, %i : index
+    cf.cond_br %c, ^work, ^leave
+  ^work:
+    %x = memref.load %a[%i] : !tile
+    %y = memref.load %b[%i] : !tile
+    cf.br ^leave
+  ^leave:
+    gpu.return
+  }
+
   // CHECK-LABEL: gpu.func @after_branches_join{{.*}}shared_bytes = 256 :
   // CHECK:       ^bb2:
   // CHECK-NEXT:  gpu.barrier
@@ -150,6 +165,24 @@ gpu.module @kernels {
     %y = memref.load %a[%i] : !tile
     cf.cond_br %c, ^again, ^done
   ^done:
+    gpu.return
+  }
+
+  // The branch is not proved uniform, but the barrier in it is valid only if it is.
+  // CHECK-LABEL: gpu.func @allocated_beside_a_barrier
+  // CHECK:       scf.for
+  // CHECK-NEXT:  gpu.barrier
+  gpu.func @allocated_beside_a_barrier(%flag: memref<i1>, %x: f32, %i: index, %n: index) kernel {
+    %c = memref.load %flag[] : memref<i1>
+    scf.if %c {
+      scf.for %k = %i to %n step %i {
+        %a = memref.alloc() : !tile
+        memref.store %x, %a[%i] : !tile
+        gpu.barrier
+        %y = memref.load %a[%i] : !tile
+      }
+    }
+    memref.store %c, %flag[] : memref<i1>
     gpu.return
   }
 

@@ -50,13 +50,13 @@ class _Walk:
         Without `place`, this only looks ahead, and counts on no barrier that is yet to be placed.
         """
         blocks = list(region.blocks)
-        irregular = [block for block in blocks if not self._timeline.runs_once(block)]
+        irregular = [block for block in blocks if not self._timeline.is_straight(block)]
         # In a cycle of branches, any of these blocks may have run before any other.
         from_cycles = 0
         for block in irregular if place else ():
             from_cycles |= self._block(block, 0, place=False)
         for block in blocks:
-            if self._timeline.runs_once(block):
+            if self._timeline.is_straight(block):
                 busy = self._block(block, busy, place=place)
             else:
                 busy |= self._block(block, busy | from_cycles, place=place)

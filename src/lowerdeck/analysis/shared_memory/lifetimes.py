@@ -13,7 +13,8 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect
-from lowerdeck.analysis.control_flow import blocks_run_once, is_loop
+from lowerdeck.analysis.barriers import holds_barrier
+from lowerdeck.analysis.control_flow import is_loop, straight_blocks
 from lowerdeck.analysis.shared_memory.buffers import Buffer
 from lowerdeck.analysis.uniformity import Uniformity
 
@@ -36,7 +37,7 @@ class Timeline:
         self._kernel = kernel
         self._time = {op: time for time, op in enumerate(ops)}
         self._uniformity = Uniformity(kernel)
-        self._run_once: dict[ir.Block, bool] = {}
+        self._straight: dict[ir.Block, bool] = {}
         self._drains = [op for op in ops if _waits_for_all_copies(op)]
 
     def lifetime(self, buffer: Buffer) -> Lifetime:
@@ -56,12 +57,15 @@ class Timeline:
         renewal = buffer.allocation if repeats else None
         return Lifetime(self._time[start], end_time, start, accesses, renewal)
 
-    def runs_once(self, block: ir.Block) -> bool:
-        """Whether each pass through its region runs `block` exactly once."""
-        if block not in self._run_once:
-            once = blocks_run_once(block.region)
-            self._run_once.update({other: other in once for other in block.region.blocks})
-        return self._run_once[block]
+    def is_straight(self, block: ir.Block) -> bool:
+        """Whether the threads that enter its region run `block` together, in turn, at most once."""
+        if block not in self._straight:
+            entry, *others = block.region.blocks
+            straight = straight_blocks(block.region) if others else set()
+            self._straight[entry] = True
+            for other in others:
+                self._straight[other] = other in straight and self._uniformity.is_converged(other)
+        return self._straight[block]
 
     def _accesses(self, buffer: Buffer) -> tuple[ir.Operation, ...] | None:
         """None if there is no telling when the accesses end."""
@@ -101,7 +105,7 @@ class Timeline:
     ) -> bool:
         """Whether a lifetime from one path to the other fits inside the op that both start with."""
         op = first[0]
-        if op != last[0] or len(first) == 1 or not self.runs_once(op.block):
+        if op != last[0] or len(first) == 1 or not self.is_straight(op.block):
             return False
         if is_loop(op) and op not in allocation:
             return False  # What one iteration writes, the next may read.
@@ -114,15 +118,15 @@ class Timeline:
         self, start: ir.Operation, end: ir.Operation
     ) -> tuple[ir.Operation, int]:
         """Moves both ends of a lifetime out of blocks that may be skipped or repeated."""
-        if self.runs_once(start.block) and self.runs_once(end.block):
+        if self.is_straight(start.block) and self.is_straight(end.block):
             return start, self._end_time(end)
         blocks = list(start.block.region.blocks)
-        if not self.runs_once(start.block):
-            earlier = filter(self.runs_once, reversed(blocks[: blocks.index(start.block)]))
+        if not self.is_straight(start.block):
+            earlier = filter(self.is_straight, reversed(blocks[: blocks.index(start.block)]))
             start = ir.terminator(next(earlier))
-        if not self.runs_once(end.block):
+        if not self.is_straight(end.block):
             for block in blocks[blocks.index(end.block) :]:
-                if self.runs_once(block):
+                if self.is_straight(block):
                     break
                 end = ir.terminator(block)
         return start, self._end_time(end)
@@ -131,8 +135,19 @@ class Timeline:
         """Whether all threads may run the last op of `path` several times after one `since`."""
         if not path or self._time[path[-1]] < self._time[since]:
             return False
-        repeated = any(is_loop(op) or not self.runs_once(op.block) for op in path)
-        return repeated and self._uniformity.is_converged(path[-1].block)
+        if not any(is_loop(op) or self._may_be_in_cycle(op.block) for op in path):
+            return False
+        block = path[-1].block
+        return self._uniformity.is_converged(block) or holds_barrier(block)
+
+    def _may_be_in_cycle(self, block: ir.Block) -> bool:
+        """A cycle through a block has a branch from there or later to there or earlier."""
+        if self.is_straight(block):
+            return False
+        blocks = list(block.region.blocks)
+        index = blocks.index(block)
+        earlier = set(blocks[: index + 1])
+        return any(target in earlier for later in blocks[index:] for target in later.successors)
 
     def _end_time(self, op: ir.Operation) -> int:
         """The time of the last op inside `op`."""
