@@ -79,6 +79,10 @@ def _protect_arguments(function: ir.Operation) -> None:
             own | {"bufferization.writable": False} if _is_tensor(argument.type) else own
         )
     function.attributes["arg_attrs"] = ir.to_attribute(updated)
+    for op in ir.find(function, "bufferization.materialize_in_destination"):
+        if len(op.results) and op.operands[1] in list(arguments):  # Only its value is kept.
+            op.result.replace_all_uses_with(op.operands[0])
+            op.erase()
 
 
 def _leave_frees_to_their_author(function: ir.Operation) -> None:

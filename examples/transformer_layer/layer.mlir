@@ -75,7 +75,7 @@ func.func private @attend(%q: !heads, %k: !heads, %v: !heads) -> !heads {
   %c2 = arith.constant 2 : index
   %size = tensor.dim %q, %c2 : !heads
   %width = func.call @as_float(%size) : (index) -> f32
-  %scale = math.rsqrt %width : f32
+  %root = math.sqrt %width : f32
   %never = arith.constant 0xFF800000 : f32
   %empty = tensor.empty() : !scores
   %masked = linalg.generic {indexing_maps = [#cube, #cube],
@@ -85,7 +85,7 @@ func.func private @attend(%q: !heads, %k: !heads, %v: !heads) -> !heads {
     %s = linalg.index 1 : index
     %t = linalg.index 2 : index
     %visible = arith.cmpi ule, %t, %s : index
-    %scaled = arith.mulf %score, %scale : f32
+    %scaled = arith.divf %score, %root : f32
     %r = arith.select %visible, %scaled, %never : f32
     linalg.yield %r : f32
   } -> !scores

@@ -28,8 +28,7 @@ class Expr:
 
     def over(self, operands: Sequence[Expr]) -> Self:
         """The same expression of other operands."""
-        unchanged = all(new is old for new, old in zip(operands, self.operands, strict=True))
-        return self if unchanged else replace(self, operands=tuple(operands))
+        return self if tuple(operands) == self.operands else replace(self, operands=tuple(operands))
 
 
 @dataclass(frozen=True, eq=False)
