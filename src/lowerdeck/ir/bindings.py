@@ -41,11 +41,21 @@ def require_iree(job: str) -> None:
         raise MissingDependencyError(f"{job} needs IREE's back end: run it with {SETTING}=iree")
 
 
-def require_mlir_22(job: str) -> None:
-    if not hasattr(rewrite, "RewritePatternSet"):
+def refuse_if_too_old(job: str, failure: Exception) -> None:
+    """Blames the host, where `failure` is a part of MLIR that upstream's gained later."""
+    if host == "iree":
+        return
+    message = str(failure)
+    predates_22 = not hasattr(rewrite, "RewritePatternSet")
+    lacks_api = isinstance(failure, AttributeError) and "'mlir." in message
+    # Before 22, running native passes invalidates more handles than it does now.
+    if predates_22 and (lacks_api or "has been invalidated" in message):
+        raise MissingDependencyError(f"{job} needs the bindings of MLIR 22 or later") from None
+    if isinstance(failure, core.MLIRError) and message.startswith("Unable to parse"):
+        reason = failure.error_diagnostics[0].message
         raise MissingDependencyError(
-            f"{job} needs the bindings of MLIR 22 or later; these are older"
-        )
+            f"{job} needs a newer MLIR than this host's: {reason}"
+        ) from None
 
 
 def iree_api() -> Any:

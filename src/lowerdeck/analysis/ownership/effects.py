@@ -183,7 +183,7 @@ class Effects:
         return Reference(targets)
 
     def _conditional_dealloc(self, op: ir.Operation) -> list[Abstract]:
-        """Frees each memref whose flag is set, unless it is retained or came earlier in the list."""
+        """Frees each memref whose flag is set, unless it is retained or listed twice."""
         state, operands = self._state, list(op.operands)
         count = (len(operands) - len(op.results)) // 2
         listed = [

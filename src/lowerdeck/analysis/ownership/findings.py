@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
+from itertools import chain, islice
+from operator import attrgetter
+
 from lowerdeck import ir
 from lowerdeck.analysis.ownership.conditions import Condition, Variable
 from lowerdeck.analysis.ownership.model import Allocation, Event, Finding, Note, Owner
-from lowerdeck.analysis.ownership.state import Misuse, State
+from lowerdeck.analysis.ownership.state import Decision, Misuse, State
+
+_time = attrgetter("time")
 
 
 def describe(allocation: Allocation) -> str:
@@ -48,7 +54,7 @@ def report(state: State) -> list[Finding]:
 def _leak(state: State, allocation: Allocation) -> Finding:
     leaked = allocation.leaked
     example = leaked.example()
-    notes = _path(state, leaked.given(allocation.created), example)
+    notes = _path(state, allocation, leaked, example)
     extent = "is not freed on every path" if notes else "is never freed"
     notes += _first(state.returns, example, "the function returns here without freeing it")
     return Finding(allocation.site, f"leak: {describe(allocation)} {extent}", notes)
@@ -60,7 +66,7 @@ def _misuse(state: State, misuse: Misuse) -> Finding:
         "an argument of this function" if allocation.owner is Owner.CALLER else "allocated here"
     )
     notes = [(allocation.site, f"the buffer is {origin}")]
-    notes += _path(state, misuse.paths.given(allocation.created), example)
+    notes += _path(state, allocation, misuse.paths, example)
     if misuse.message in ("double free", "use after free"):
         notes += _first(allocation.frees, example, "it was freed here")
     return Finding(misuse.op, misuse.message, notes)
@@ -70,13 +76,17 @@ def _first(events: list[Event], example: set[Variable], text: str) -> list[Note]
     return next(([(event.op, text)] for event in events if event.paths.includes(example)), [])
 
 
-def _path(state: State, deciding: Condition, example: set[Variable]) -> list[Note]:
-    """The branches of `example` that matter, in the order that they are taken."""
-    decisions = [
-        decision
-        for variable in deciding.variables()
-        for decision in state.decisions[variable]
-        if decision.paths.includes(example)
-    ]
-    decisions.sort(key=lambda decision: decision.time)
-    return list(dict.fromkeys((decision.op, decision.description) for decision in decisions))
+def _path(
+    state: State, allocation: Allocation, paths: Condition, example: set[Variable]
+) -> list[Note]:
+    """The branches of `example` that lead to `paths`, in the order that they are taken."""
+    end = allocation.mentions[-1].time if allocation.mentions else allocation.born
+    taken: list[Decision] = []
+    for variable in paths.given(allocation.created).variables():
+        # Many branches may test one thing: the telling one is beside the buffer's last mention.
+        decisions = state.decisions[variable]
+        first = bisect_left(decisions, allocation.born, key=_time)
+        last = bisect_right(decisions, end, key=_time)
+        order = chain(reversed(range(first, last)), range(last, len(decisions)), range(first))
+        taken += islice((decisions[i] for i in order if decisions[i].paths.includes(example)), 1)
+    return list(dict.fromkeys((item.op, item.description) for item in sorted(taken, key=_time)))

@@ -197,8 +197,9 @@ class Interpreter:
                 (~taken, "the condition is false here"),
             ]
         alternatives = []
-        for index, (outcome, description) in enumerate(outcomes):
+        for outcome, description in outcomes:
             state.decide(outcome, op, description)
+        for index, (outcome, _) in enumerate(outcomes):
             with state.only_on(outcome):
                 if state.path is not NEVER:
                     alternatives.append((outcome, self._run_region(op, index, is_arm=True) or []))

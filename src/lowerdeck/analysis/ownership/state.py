@@ -36,7 +36,7 @@ from lowerdeck.analysis.ownership.model import (
 )
 
 _BASE_BUDGET = 200_000
-_BUDGET_PER_OP = 200
+_BUDGET_PER_OP = 50
 
 
 @dataclass(frozen=True)
