@@ -23,11 +23,12 @@ from lowerdeck.passes.codegen.addresses import (
 )
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
+from lowerdeck.passes.contraction.axes import WIDEST_RESULT, Point
 from lowerdeck.passes.contraction.copies.base import CopyEngine
 from lowerdeck.passes.contraction.instructions.base import Instruction, Piece
 from lowerdeck.passes.contraction.loops import rolled_for
 from lowerdeck.passes.contraction.problem import Contraction
-from lowerdeck.passes.contraction.tiling import Point, Tiling, Work, subscripts
+from lowerdeck.passes.contraction.tiling import Tiling, Work, subscripts
 
 _PADDING = 8
 """Elements after each row of a slab, which spread its rows over the banks."""
@@ -71,7 +72,7 @@ class TileWriter:
         self._per_lane = self._slabs.rows * self._slabs.columns // instruction.target.subgroup_size
 
         widest = max(element_bytes(output.memref.type.element_type) for output in problem.outputs)
-        self._width = min(max(WIDEST_ACCESS_BYTES // widest, 1), self._per_lane, _PADDING)
+        self._width = min(max(WIDEST_ACCESS_BYTES // widest, 1), self._per_lane, WIDEST_RESULT)
         self._is_wide = self._allows_vectors()
 
     def _allows_vectors(self) -> Condition:

@@ -12,6 +12,8 @@ from lowerdeck.passes.contraction.problem import Contraction, Operand
 CHUNK_BYTES = 16
 """Operands are copied in aligned chunks of this size."""
 
+_LARGE, _SMALL = 4096, 4
+
 
 @dataclass(frozen=True)
 class Side:
@@ -32,15 +34,10 @@ class Side:
         """The loop that a chunk runs along."""
         return self.inner_depth if self.depth_major else self.free[-1]
 
-    @property
-    def across(self) -> int:
-        """The loop that leads from one row of a tile to the next."""
-        return self.free[-1] if self.depth_major else self.inner_depth
-
 
 @dataclass(frozen=True)
 class Product:
-    """Each group of loops is outermost first. The outputs' last loop is a column where it can be."""
+    """Groups of loops, outermost first. The outputs' last loop is a column, if not a batch."""
 
     problem: Contraction
     batch: tuple[int, ...]
@@ -66,6 +63,15 @@ class Product:
         batch = tuple(loop for loop in parallel if loop not in (*rows, *columns))
         sides = Side(lhs, tuple(rows), inner), Side(rhs, tuple(columns), inner)
         return cls(problem, batch, tuple(depth), *sides)
+
+    @property
+    def nominal_sizes(self) -> list[int]:
+        """Guesses the dynamic sizes: large for the innermost loop of each group."""
+        innermost = self.lhs.free[-1], self.rhs.free[-1], self.depth[-1]
+        return [
+            max(size, 1) if size is not None else _LARGE if loop in innermost else _SMALL
+            for loop, size in enumerate(Index(size).static for size in self.problem.sizes)
+        ]
 
     @property
     def element_bytes(self) -> int:

@@ -22,14 +22,14 @@ from lowerdeck.targets import Target
 
 _SPLITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)
 _MOST_STAGES = 16
+_SCHEDULERS = 4
+"""Of a unit. Each has its share of the registers, and of a block's subgroups."""
 _BAND_ROWS = 2048
 _SPARE_SHARED_BYTES = 1024
 """For mbarriers, and for the gaps that alignment leaves."""
 
 # The model, in cycles of one unit. The figures are an H100's; they only rank schedules.
-_ASSUMED_SIZE = 4096
-_ASSUMED_OUTER_SIZE = 4
-_CACHE_BYTES_PER_CYCLE = 48
+_CACHE_BYTES_PER_CYCLE = 64
 _MEMORY_BYTES_PER_CYCLE = 13
 _FRAGMENT_COST = 16
 """Feeding the instruction one row or column costs as much as so many results."""
@@ -52,7 +52,7 @@ def choose_schedule(
         reason = candidates[0][0]
         raise UsageError(f"no schedule for {problem.name} on {target.chip} fits: {reason}")
 
-    sizes = _nominal_sizes(product)
+    sizes = list(map(Index, product.nominal_sizes))
     is_static = all(Index(size).static is not None for size in problem.sizes)
     splits = _SPLITS if is_static and "splits" not in fixed else ()
     timed = [pair for engine in usable for pair in _estimates(engine, sizes, splits)]
@@ -141,20 +141,11 @@ def _obstacle(engine: CopyEngine) -> str | None:
         return f"it needs {needed} bytes of workgroup memory, of {target.max_shared_bytes}"
     words = ceil(element_bytes(product.problem.accumulator) / 4)
     sums = schedule.tile_m * schedule.tile_n * words // instruction.threads
-    if sums >= min(target.max_registers, target.registers_per_unit // engine.threads):
-        return f"a thread's {sums} registers of sums leave it no others"
+    per_scheduler = ceil(engine.threads / (_SCHEDULERS * target.subgroup_size))
+    registers = target.registers_per_unit // (per_scheduler * _SCHEDULERS * target.subgroup_size)
+    if sums + instruction.working_registers > min(registers, target.max_registers):
+        return f"a thread's {sums} registers of sums leave it too few others"
     return None
-
-
-def _nominal_sizes(product: Product) -> list[Index]:
-    """A size that only the run will tell is taken to be large, in each group's innermost loop."""
-    innermost = product.lhs.free[-1], product.rhs.free[-1], product.depth[-1]
-    return [
-        Index(size)
-        if Index(size).static is not None
-        else Index(_ASSUMED_SIZE if loop in innermost else _ASSUMED_OUTER_SIZE)
-        for loop, size in enumerate(product.problem.sizes)
-    ]
 
 
 def _estimates(

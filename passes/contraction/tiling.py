@@ -8,15 +8,11 @@ from functools import reduce
 from operator import add
 
 from lowerdeck import ir
-from lowerdeck.ir import build
-from lowerdeck.passes.codegen.addresses import Condition, all_of
 from lowerdeck.passes.codegen.index import Index, delinearize, product
+from lowerdeck.passes.contraction.axes import Axis, BoxAxis, FlatAxis, Point, best_box
 from lowerdeck.passes.contraction.problem import Operand
-from lowerdeck.passes.contraction.product import Product
+from lowerdeck.passes.contraction.product import Product, Side
 from lowerdeck.passes.contraction.schedule import Schedule
-
-Point = dict[int, Index]
-"""The index of each of some loops."""
 
 
 def subscripts(operand: Operand, point: Mapping[int, Index]) -> list[ir.Value]:
@@ -24,43 +20,6 @@ def subscripts(operand: Operand, point: Mapping[int, Index]) -> list[ir.Value]:
         reduce(add, (point[loop] * weight for loop, weight in index.items()), Index(0)).value
         for index in operand.indices
     ]
-
-
-class Axis:
-    """Loops run as one, and cut into tiles.
-
-    The innermost is rounded up to `granule`, so that so many positions differ in it alone.
-    """
-
-    def __init__(self, loops: Sequence[int], sizes: Sequence[Index], tile: int, granule: int):
-        self.tile = tile
-        self._loops = loops
-        self._sizes = [sizes[loop] for loop in loops]
-        self._padded = list(self._sizes)
-        if len(loops) > 1:
-            self._padded[-1] = self._sizes[-1].ceildiv(granule) * granule
-        self._extent = product(self._padded)
-        self.tiles = self._extent.ceildiv(tile)
-
-    def point(self, position: Index) -> Point:
-        return dict(zip(self._loops, delinearize(position, self._padded), strict=True))
-
-    def locate(self, position: Index) -> tuple[Point, Condition]:
-        """The point at `position`, and whether it is inside the loops."""
-        point = self.point(position)
-        inside: list[Condition] = []
-        if self._extent.static is None or self._extent.static % self.tile:
-            inside.append(position.below(self._extent))
-        if self._padded[-1] != self._sizes[-1]:
-            inside.append(point[self._loops[-1]].below(self._sizes[-1]))
-        return point, all_of(inside)
-
-    def clamp(self, position: Index) -> tuple[Point, Condition]:
-        """`locate`, with the first point in place of one that is outside."""
-        point, inside = self.locate(position)
-        if inside is not True:
-            point = {loop: Index(build.select(inside, at.raw, 0)) for loop, at in point.items()}
-        return point, inside
 
 
 @dataclass(frozen=True)
@@ -81,18 +40,19 @@ class Tiling:
     """
 
     def __init__(self, of: Product, schedule: Schedule, sizes: Sequence[Index]) -> None:
-        def granule(tile: int, has_chunks: bool) -> int:
-            return tile if schedule.copies == "tma" else of.chunk if has_chunks else 1
+        def axis(loops: Sequence[int], tile: int, side: Side | None) -> Axis:
+            if schedule.copies == "tma":
+                box = {loops[-1]: tile} if side is None else best_box(of, side, tile)
+                return BoxAxis(loops, sizes, box)
+            has_chunks = side is None or not side.depth_major
+            return FlatAxis(loops, sizes, tile, granule=of.chunk if has_chunks else 1)
 
-        m, n, k = schedule.tile_m, schedule.tile_n, schedule.tile_k
-        self.rows = Axis(of.lhs.free, sizes, m, granule(m, not of.lhs.depth_major))
-        self.columns = Axis(of.rhs.free, sizes, n, granule(n, not of.rhs.depth_major))
-        self.depth = Axis(of.depth, sizes, k, granule(k, True))
-        self.split_loop = len(sizes)
-        self.steps = self.depth.tiles.ceildiv(schedule.splits)
-        """Of one part of a sum."""
+        self.rows = axis(of.lhs.free, schedule.tile_m, of.lhs)
+        self.columns = axis(of.rhs.free, schedule.tile_n, of.rhs)
+        self.depth = axis(of.depth, schedule.tile_k, None)
+        self._split_loop = len(sizes)
         self._schedule = schedule
-        self._batch = {self.split_loop: Index(schedule.splits)}
+        self._batch = {self._split_loop: Index(schedule.splits)}
         self._batch |= {loop: sizes[loop] for loop in of.batch}
         self._per_matrix = self.rows.tiles * self.columns.tiles
         self.count = product(self._batch.values()) * self._per_matrix
@@ -112,6 +72,7 @@ class Tiling:
 
         first, end = Index(0), self.depth.tiles
         if self._schedule.splits > 1:
-            first = batch[self.split_loop] * self.steps
-            end = (first + self.steps).min(end)
+            steps = end.ceildiv(self._schedule.splits)
+            first = batch[self._split_loop] * steps
+            end = (first + steps).min(end)
         return Work(batch, row * self.rows.tile, column * self.columns.tile, first, end)

@@ -11,11 +11,12 @@ from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
+from lowerdeck.passes.contraction.axes import Axis
 from lowerdeck.passes.contraction.instructions.base import Instruction, Piece
 from lowerdeck.passes.contraction.problem import Operand
 from lowerdeck.passes.contraction.product import Side
 from lowerdeck.passes.contraction.tiles import Tile, TileLayout
-from lowerdeck.passes.contraction.tiling import Axis, Tiling, Work
+from lowerdeck.passes.contraction.tiling import Tiling, Work
 from lowerdeck.targets import Feature, Target
 
 Finish = Callable[[Work, Sequence[Piece]], None]

@@ -14,6 +14,7 @@ from lowerdeck.ir import build
 from lowerdeck.passes.codegen.addresses import address_of
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
+from lowerdeck.passes.contraction.axes import best_box
 from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed, Finish, next_stage
 from lowerdeck.passes.contraction.instructions.base import Sums
 from lowerdeck.passes.contraction.loops import rolled_for
@@ -75,7 +76,7 @@ class TensorCopies(CopyEngine):
             shape = side.operand.memref.type.shape
             if len(shape) > tensor_map.MAX_RANK or max(shape) > tensor_map.MAX_SIZE:
                 return "an operand has too many dimensions for tma, or too long a one"
-            if side.operand.dimension_of(side.across) is None:
+            if not best_box(product, side, layout.extent):
                 return "tma cannot follow an operand that is read with a stride"
         return None
 
@@ -83,9 +84,10 @@ class TensorCopies(CopyEngine):
         return tiles.min(self.instruction.schedule.blocks)
 
     def source(self, side: Side, operand: Operand, layout: TileLayout) -> ir.Value:
-        across = operand.dimension_of(side.across)
-        outer = range(len(operand.indices) - 1)
-        box = (*(layout.shape[0] if number == across else 1 for number in outer), self._panel)
+        sides = best_box(self.instruction.product, side, layout.extent)
+        sides |= {side.inner_depth: layout.depth, side.along: self._panel}
+        lengths = {operand.dimension_of(loop): length for loop, length in sides.items()}
+        box = tuple(lengths.get(number, 1) for number in range(len(operand.indices)))
         element = operand.memref.type.element_type
         type_ = tensor_map.TensorMapType(box, str(element), PANEL_BYTES, l2_promotion=PANEL_BYTES)
         unranked = ir.UnrankedMemRefType.get(element, None)

@@ -67,6 +67,8 @@ class Instruction(ABC):
     """The multiply-adds that a unit does in a cycle, roughly. It only ranks schedules."""
     row_bytes: ClassVar[tuple[int, ...]]
     """The usual depths of a step, best first."""
+    working_registers: ClassVar[int] = 64
+    """What a thread needs beside its sums, for operands and addresses."""
     in_flight: ClassVar[int] = 0
     """The latest steps whose tiles may still be read when `multiply` has returned."""
 

@@ -57,6 +57,7 @@ class Wgmma(_SwizzleFed):
     needs = "wgmma"
     rate = 2048
     row_bytes = (wgmma.PANEL_BYTES,)
+    working_registers = 32
     in_flight = 1
 
     @classmethod

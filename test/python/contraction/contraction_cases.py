@@ -52,7 +52,8 @@ class Case:
 
         def maps(loops, operands):
             return ", ".join(
-                f"affine_map<({', '.join(loops)}) -> ({', '.join(operand)})>" for operand in operands
+                f"affine_map<({', '.join(loops)}) -> ({', '.join(operand)})>"
+                for operand in operands
             )
 
         def factor(name):
@@ -138,7 +139,12 @@ CASES = {
     "dynamic": matmul(70, 48, 72, dynamic=True),
     "heads": Case("s h d, t h d -> h s t", {"h": 3, "s": 40, "t": 24, "d": 32}),
     "convolution": Case(
-        "n h+r w+s c, r s c f -> n h w f", {"n": 2, "h": 5, "w": 6, "f": 24, "r": 3, "s": 3, "c": 16}
+        "n h+r w+s c, r s c f -> n h w f",
+        {"n": 2, "h": 5, "w": 6, "f": 24, "r": 3, "s": 3, "c": 16},
+    ),
+    "channels-first-convolution": Case(
+        "n c h+2*r w+s, f c r s -> n f h w",
+        {"n": 3, "f": 9, "h": 3, "w": 8, "c": 5, "r": 2, "s": 2},
     ),
     "strided-convolution": Case(
         "n c 2*h+r 2*w+s, f c r s -> n f h w",

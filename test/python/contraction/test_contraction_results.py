@@ -54,6 +54,12 @@ def test_overridden_schedule(chip, schedule):
     assert_right_and_clean(case, case.compile(chip, schedule))
 
 
+@pytest.mark.parametrize("copies", ["tma", "async"])
+@pytest.mark.parametrize("name", ["convolution", "channels-first-convolution"])
+def test_convolution_with_each_engine(name, copies):
+    assert_right_and_clean(CASES[name], CASES[name].compile("sm_90a", f"copies={copies}"))
+
+
 @pytest.mark.parametrize("chip", CHIPS)
 def test_one_program_takes_any_sizes(chip):
     program = matmul(1, 1, 1, dynamic=True).compile(chip, "tile-m=64 tile-n=64")
