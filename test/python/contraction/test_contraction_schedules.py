@@ -60,7 +60,7 @@ def test_what_is_not_overridden_follows_what_is():
 
 def test_tma_is_left_out_where_it_cannot_describe_an_operand():
     sizes = dict.fromkeys("abcd", 2) | dict.fromkeys("mnk", 64)
-    case = Case("a b c d m k, a b c d k n -> a b c d m n", sizes)
+    case = Case("a b c d m k, d c b a k n -> a b c d m n", sizes)
     assert schedule_of(case, "sm_90a")["copies"] == "async"
 
 
