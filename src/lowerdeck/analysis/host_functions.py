@@ -66,11 +66,18 @@ def extract_host_functions(module: ir.Operation) -> Iterator[HostFunction]:
     for name, reader in readers.items():
         for callee in reader.callees:
             callers.setdefault(callee, []).append(name)
-    unplanned = [name for name in callers if name not in functions or not functions[name].body]
+    unplanned = [name for name in callers if name not in functions]
+    if not all(function.body for function in functions.values()):
+        # The engine keeps globals of its own, so all that share a mutable one must go there.
+        unplanned += [
+            name
+            for name, function in functions.items()
+            if not function.body or not all(item.constant for item in function.globals)
+        ]
     while unplanned:
-        for name in callers.pop(unplanned.pop(), ()):
+        if (name := unplanned.pop()) in functions:
             functions[name] = replace(functions[name], body=None, registers=(), globals=())
-            unplanned.append(name)
+        unplanned += callers.pop(name, ())
     yield from functions.values()
 
 

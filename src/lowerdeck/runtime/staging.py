@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, Stream
+from lowerdeck.errors import Diagnostic, SourceLocation
+from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, LocatedError, Stream
+from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.view import View, as_numpy
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ class Staging:
 
     def upload(self, views: dict[int, View], labels: Sequence[str]) -> Iterator[tuple[int, View]]:
         """Yields the device's copy of each view, by its index in `labels`."""
-        for start, stop, members in _merge_spans(views):
+        for start, stop, members in merge_spans(views):
             label = " and ".join(labels[index] for index in sorted(members))
             address = self._device.allocate(
                 stop - start, label, self._stream, start % ALLOCATION_ALIGNMENT
@@ -67,7 +69,26 @@ def download(
     return into
 
 
-def assign(device: Device, view: View, values: ArrayLike, stream: Stream) -> None:
+def copy_elements(
+    device: Device, source: View, destination: View, stream: Stream, where: SourceLocation | None
+) -> None:
+    if source.shape != destination.shape:
+        message = f"cannot copy shape {source.shape} to shape {destination.shape}"
+        raise LocatedError(Diagnostic("error", where, message))
+    if not (source.is_contiguous and destination.is_contiguous):
+        _assign(device, destination, download(device, source, stream), stream)
+    elif size := source.size * source.element_size:
+        device.copy(destination.address, source.address, size, stream)
+
+
+def fill_elements(device: Device, view: View, value: Any, stream: Stream) -> None:
+    if not view.is_contiguous:
+        _assign(device, view, value, stream)
+    elif view.size:
+        device.fill(view.address, get_element(view.element).encode(value), view.size, stream)
+
+
+def _assign(device: Device, view: View, values: ArrayLike, stream: Stream) -> None:
     """Sets the elements of a device's view, whatever its strides, by way of the host."""
     if view.size:
         elements, covered = _read_span(device, view._replace(writable=True), stream)
@@ -90,7 +111,8 @@ def _host_bytes(address: int, size: int) -> memoryview:
     return as_numpy(View(address, "ui8", (size,), (1,))).data
 
 
-def _merge_spans(views: dict[int, View]) -> list[tuple[int, int, list[int]]]:
+def merge_spans(views: dict[int, View]) -> list[tuple[int, int, list[int]]]:
+    """The disjoint ranges of bytes that `views` cover, each with the keys of its views."""
     merged: list[tuple[int, int, list[int]]] = []
     for (start, stop), index in sorted((view.span(), index) for index, view in views.items()):
         if merged and start < merged[-1][1]:

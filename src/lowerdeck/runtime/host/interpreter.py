@@ -16,7 +16,7 @@ from lowerdeck.runtime.host.call import Launcher
 from lowerdeck.runtime.host.heap import Buffer, Heap
 from lowerdeck.runtime.host.plan import Block, Global, HostFunction, Step
 from lowerdeck.runtime.kernel import Kernel
-from lowerdeck.runtime.staging import assign, download
+from lowerdeck.runtime.staging import copy_elements, download, fill_elements
 from lowerdeck.runtime.view import View, row_major_strides
 
 _PURE = arithmetic.RULES | views.RULES
@@ -148,20 +148,10 @@ class _Frame:
 
     def _copy(self, step: Step, source: Buffer, destination: Buffer) -> None:
         origin, view = self._heap.use(source, step.location), self._writable(step, destination)
-        if origin.shape != view.shape:
-            raise step.failure(f"cannot copy shape {origin.shape} to shape {view.shape}")
-        if not (origin.is_contiguous and view.is_contiguous):
-            assign(self._device, view, download(self._device, origin, self._stream), self._stream)
-        elif size := view.size * view.element_size:
-            self._device.copy(view.address, origin.address, size, self._stream)
+        copy_elements(self._device, origin, view, self._stream, step.location)
 
     def _fill(self, step: Step, destination: Buffer, value: Any) -> None:
-        view = self._writable(step, destination)
-        if not view.is_contiguous:
-            assign(self._device, view, value, self._stream)
-        elif view.size:
-            pattern = get_element(view.element).encode(value)
-            self._device.fill(view.address, pattern, view.size, self._stream)
+        fill_elements(self._device, self._writable(step, destination), value, self._stream)
 
     def _launch(self, step: Step, *operands: Any) -> None:
         use, location = self._heap.use, step.location
