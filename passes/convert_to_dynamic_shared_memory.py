@@ -1,9 +1,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 from lowerdeck import ir
-from lowerdeck.passes.base import PatternPass, option
+from lowerdeck.passes.base import Pass, option
 from lowerdeck.passes.patterns.convert_to_dynamic_shared_memory import (
     populate_convert_to_dynamic_shared_memory_patterns,
 )
@@ -13,7 +14,7 @@ from lowerdeck.targets import get_target
 
 
 @dataclass(frozen=True)
-class ConvertToDynamicSharedMemory(PatternPass):
+class ConvertToDynamicSharedMemory(Pass):
     """Put each kernel's workgroup buffers in one dynamic pool.
 
     Allocs, allocas, attributions and globals become views of `gpu.dynamic_shared_memory`. Buffers
@@ -27,11 +28,13 @@ class ConvertToDynamicSharedMemory(PatternPass):
 
     chip: str = option("", "The chip whose limit each kernel must fit. By default there is none.")
 
-    def populate(self, patterns: ir.PatternSet) -> None:
-        target = get_target(self.chip) if self.chip else None
-        populate_convert_to_dynamic_shared_memory_patterns(patterns, target)
-
     def run(self, module: ir.Operation) -> None:
+        target = get_target(self.chip) if self.chip else None
+        # Where the pass is nested on a function or a `gpu.module`, its launches lie outside it.
+        top = module
+        while top.attached and top.parent is not None:
+            top = top.parent
+        populate = populate_convert_to_dynamic_shared_memory_patterns
         SinkWorkgroupBuffers().run(module)
-        super().run(module)
+        ir.apply_patterns(top, partial(populate, target=target, within=module))
         erase_unused_workgroup_globals(module)

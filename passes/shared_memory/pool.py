@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lowerdeck import ir
 from lowerdeck.analysis import attributions
 from lowerdeck.analysis.aliases import VIEWS
-from lowerdeck.analysis.allocations import dynamic_sizes
+from lowerdeck.analysis.allocations import ALLOCATIONS, dynamic_sizes
 from lowerdeck.analysis.memory_spaces import workgroup_space
 from lowerdeck.analysis.shared_memory import Buffer, SharedMemoryPlan
 from lowerdeck.ir import build, memrefs
@@ -19,7 +19,7 @@ SHARED_ALIGNMENT = "lowerdeck.shared_alignment"
 """On a kernel whose pool needs more than the default."""
 
 POOL_SYMBOL = "__dynamic_shared_memory__"
-"""The pool's name once it is a global. IREE's conversion points all workgroup addresses at it."""
+"""The pool's name once it is a global. It must be this one, which IREE's conversion uses."""
 
 
 def is_pool(buffer: Buffer) -> bool:
@@ -37,13 +37,13 @@ def move_buffers_to_pool(
     with build.at_start(kernel):
         pool = _create_pool(plan.alignment)
         dynamic = _user_part(pool, plan.size) if plan.dynamic else pool
-        for placed in plan.placements:
-            _replace(placed.buffer, pool, placed.offset, rewriter)
-        for buffer in plan.unread:
-            # Whatever still uses it only passes it on, or asks for its shape.
-            _replace(buffer, pool, 0, rewriter)
-        for buffer in plan.dynamic:
-            _replace(buffer, dynamic, 0, rewriter)
+    # Whatever still uses an unread buffer only passes it on, or asks for its shape.
+    homes = [(placed.buffer, pool, placed.offset) for placed in plan.placements]
+    homes += ((buffer, pool, 0) for buffer in plan.unread)
+    homes += ((buffer, dynamic, 0) for buffer in plan.dynamic)
+    for buffer, memory, offset in reversed(homes):
+        for value in buffer.values:
+            _replace(value, memory, offset, rewriter)
     _erase_workgroup_attributions(kernel)
     if not ir.users(pool):
         rewriter.erase_op(pool.owner.operation)
@@ -82,22 +82,20 @@ def _user_part(pool: ir.Value, planned_bytes: int) -> ir.Value:
     return memrefs.view_bytes(pool, planned_bytes, pool.type, [size])
 
 
-def _replace(buffer: Buffer, pool: ir.Value, offset: int, rewriter: ir.Rewriter) -> None:
-    """The view of an attribution goes at the insertion point; any other where its op was."""
-    for value in buffer.values:
-        op = ir.defining_op(value)
-        if op is None:
-            if ir.users(value):
-                with buffer.location:
-                    value.replace_all_uses_with(_view(pool, offset, value.type))
-        elif ir.users(value):
-            sizes = [] if buffer.allocation is None else dynamic_sizes(op)
-            with build.before(op):
-                is_whole = op.name == "gpu.dynamic_shared_memory"
-                view = pool if is_whole else _view(pool, offset, value.type, sizes)
-            rewriter.replace_op(op, [view])
-        else:
+def _replace(value: ir.Value, memory: ir.Value, offset: int, rewriter: ir.Rewriter) -> None:
+    op = ir.defining_op(value)
+    if not ir.users(value):
+        if op is not None:
             rewriter.erase_op(op)
+    elif op is None:
+        with ir.InsertionPoint.after(memory.owner), value.location:
+            value.replace_all_uses_with(_view(memory, offset, value.type))
+    elif op.name == "gpu.dynamic_shared_memory":
+        rewriter.replace_op(op, [memory])
+    else:
+        with build.before(op):
+            sizes = dynamic_sizes(op) if op.name in ALLOCATIONS else []
+            rewriter.replace_op(op, [_view(memory, offset, value.type, sizes)])
 
 
 def _view(pool: ir.Value, offset: int, type_: ir.Type, sizes: Sequence[ir.Value] = ()) -> ir.Value:

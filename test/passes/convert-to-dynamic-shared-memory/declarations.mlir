@@ -183,3 +183,18 @@ gpu.module @unchanged {
     gpu.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: gpu.func @only_its_shape_is_read
+// CHECK-SAME:  lowerdeck.shared_bytes = 16 :
+// CHECK:       %[[VIEW:.*]] = memref.view {{.*}} to memref<8x9xf32
+// CHECK:       memref.dim %[[VIEW]]
+gpu.module @kernels {
+  gpu.func @only_its_shape_is_read(%i: index) workgroup(%tile: memref<8x9xf32, #gpu.address_space<workgroup>>) kernel {
+    %read = memref.alloc() : memref<4xf32, 3>
+    %x = memref.load %read[%i] : memref<4xf32, 3>
+    %size = memref.dim %tile, %i : memref<8x9xf32, #gpu.address_space<workgroup>>
+    gpu.return
+  }
+}

@@ -1,5 +1,6 @@
 // RUN: lowerdeck-opt %s --split-input-file --convert-to-dynamic-shared-memory | FileCheck %s
 // RUN: lowerdeck-opt %s --split-input-file --convert-to-dynamic-shared-memory --convert-to-dynamic-shared-memory | FileCheck %s
+// RUN: lowerdeck-opt %s --split-input-file --pass-pipeline='builtin.module(func.func(convert-to-dynamic-shared-memory),gpu.module(gpu.func(convert-to-dynamic-shared-memory)))' | FileCheck %s
 
 module attributes {gpu.container_module} {
   // CHECK-LABEL: func.func @main
