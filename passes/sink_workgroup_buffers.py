@@ -4,16 +4,23 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import VIEWS, origins
+from lowerdeck.analysis.attributions import parameters
+from lowerdeck.analysis.control_flow import lookup
 from lowerdeck.analysis.shared_memory import is_declaration
+from lowerdeck.ir import build
 from lowerdeck.passes.base import Pass
+
+_ARGUMENTS_SEGMENT = 11
+"""Of a `gpu.launch_func`: after the tokens, three triples of sizes and the dynamic memory."""
 
 
 @dataclass(frozen=True)
 class SinkWorkgroupBuffers(Pass):
-    """Move the workgroup buffers that host code declares into each `gpu.launch` that uses them.
+    """Move the workgroup buffers that host code declares into each launch that uses them.
 
     Bufferization and promotion leave such buffers outside the launch. Outlining would turn them
-    into arguments, but the host has no workgroup memory to pass.
+    into arguments, but the host has no workgroup memory to pass. Where that has happened already,
+    the kernel allocates the buffer itself and ignores its argument.
     """
 
     name = "sink-workgroup-buffers"
@@ -28,13 +35,16 @@ class SinkWorkgroupBuffers(Pass):
 
 def _sink_in(function: ir.Operation) -> None:
     ops = ir.walk(function)
-    launches = [op for op in ops if op.name == "gpu.launch"]
+    launches = [op for op in ops if op.name in ("gpu.launch", "gpu.launch_func")]
     on_host = [op for op in ops if is_declaration(op) and not ir.ancestor(op, "gpu.launch")]
     if not (launches and on_host):
         return
     buffers = {op.result for op in on_host}
     for launch in launches:
-        _sink_into(launch, buffers)
+        if launch.name == "gpu.launch":
+            _sink_into(launch, buffers)
+        else:
+            _replace_arguments(launch, buffers)
     for op in on_host:
         _erase_if_unused(op)
 
@@ -63,6 +73,27 @@ def _sink_into(launch: ir.Operation, buffers: set[ir.Value]) -> None:
 
     for op in inside:
         sink_operands(op, constants=False)
+
+
+def _replace_arguments(launch: ir.Operation, buffers: set[ir.Value]) -> None:
+    kernel = lookup(launch, "kernel")
+    if kernel is None or kernel.name != "gpu.func":
+        return
+    first = sum(ir.attribute(launch, "operandSegmentSizes")[:_ARGUMENTS_SEGMENT])
+    own: dict[ir.Value, ir.Value] = {}
+    for parameter, passed in zip(parameters(kernel), list(launch.operands)[first:], strict=False):
+        if not (ir.is_memref(passed.type) and origins(passed) & buffers and ir.users(parameter)):
+            continue
+        if passed not in buffers or not passed.type.has_static_shape:
+            message = "the host has no workgroup memory to pass; declare this buffer in the kernel"
+            raise ir.error(launch, message, [(passed, "the argument is made here")])
+        if passed not in own:
+            alignment = ir.attribute(passed.owner, "alignment")
+            with build.at_start(kernel), passed.location:
+                own[passed] = build.value(
+                    "memref.alloc", [], passed.type, segments=[0, 0], alignment=alignment
+                )
+        parameter.replace_all_uses_with(own[passed])
 
 
 def _is_view_of(op: ir.Operation, buffers: set[ir.Value]) -> bool:

@@ -1,4 +1,4 @@
-// RUN: lowerdeck-opt %s --sink-workgroup-buffers | FileCheck %s
+// RUN: lowerdeck-opt %s --split-input-file --sink-workgroup-buffers --verify-diagnostics | FileCheck %s
 
 // CHECK-LABEL: func.func @through_a_view
 // CHECK-NOT:   memref.alloc
@@ -39,4 +39,43 @@ func.func @other_memory_stays(%n: index, %v: f32) {
   }
   memref.dealloc %buffer : memref<64xf32>
   return
+}
+
+// -----
+
+module attributes {gpu.container_module} {
+  func.func @outlined(%n: index) {
+    %buffer = memref.alloc() : memref<64xf32, 3>
+    gpu.launch_func @kernels::@kernel blocks in (%n, %n, %n) threads in (%n, %n, %n)
+        args(%n : index, %buffer : memref<64xf32, 3>)
+    return
+  }
+  gpu.module @kernels {
+    // CHECK-LABEL: gpu.func @kernel
+    // CHECK-NEXT:  %[[OWN:.*]] = memref.alloc() : memref<64xf32, 3>
+    // CHECK-NEXT:  memref.load %[[OWN]]
+    gpu.func @kernel(%i: index, %tile: memref<64xf32, 3>) kernel {
+      %x = memref.load %tile[%i] : memref<64xf32, 3>
+      gpu.return
+    }
+  }
+}
+
+// -----
+
+module attributes {gpu.container_module} {
+  func.func @outlined_with_a_dynamic_size(%n: index) {
+    // expected-note @below {{the argument is made here}}
+    %buffer = memref.alloc(%n) : memref<?xf32, 3>
+    // expected-error @below {{the host has no workgroup memory to pass}}
+    gpu.launch_func @kernels::@kernel blocks in (%n, %n, %n) threads in (%n, %n, %n)
+        args(%n : index, %buffer : memref<?xf32, 3>)
+    return
+  }
+  gpu.module @kernels {
+    gpu.func @kernel(%i: index, %tile: memref<?xf32, 3>) kernel {
+      %x = memref.load %tile[%i] : memref<?xf32, 3>
+      gpu.return
+    }
+  }
 }
