@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from lowerdeck.debug.isolation import Isolation as Isolation
+    from lowerdeck.driver.checking import check as check
     from lowerdeck.errors import CompileError as CompileError
     from lowerdeck.errors import CompilerCrash as CompilerCrash
     from lowerdeck.errors import DeviceError as DeviceError
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "debug.isolation": ("Isolation",),
     "jobs.api": ("compile", "compile_many"),
+    "driver.checking": ("check",),
     "errors": (
         "Error",
         "CompileError",

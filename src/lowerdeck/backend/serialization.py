@@ -16,6 +16,7 @@ from typing import Any
 from lowerdeck import ir
 from lowerdeck.backend.audit import audit_hsaco, audit_ptx
 from lowerdeck.backend.hal_target import executable_target
+from lowerdeck.backend.launch_queries import define_launch_queries
 from lowerdeck.errors import CompileError, Diagnostic, FileError
 from lowerdeck.files import read_bytes
 from lowerdeck.ir import bindings
@@ -60,7 +61,7 @@ def serialize(
                 del copy.attributes["gpu.kernel"]
     exports = [str(op.attributes["sym_name"]) for op in members.values() if ir.is_kernel(op)]
     session = _session(next(_uses) // _USES_PER_SESSION)
-    with session.context, ir.native_diagnostics(session.context):
+    with session.context, ir.Location.unknown(), ir.native_diagnostics(session.context):
         executable = _executable(ir.to_bytecode(device_code), exports, target)
     parts = _run_serializer(session, executable, intermediates=intermediates)
     serialized = Serialized(
@@ -119,6 +120,7 @@ def _executable(device_code: bytes, kernels: Sequence[str], target: Target) -> i
     )
     [variant] = ir.find(executable, "hal.executable.variant")
     inner = ir.Module.parse(device_code)
+    define_launch_queries(inner.operation)
     inner.operation.clone(ir.InsertionPoint.at_block_terminator(ir.body(variant)))
     return executable
 

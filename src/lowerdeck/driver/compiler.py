@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +20,11 @@ from lowerdeck.pipelines.plugins import load_plugin
 from lowerdeck.pipelines.vendors import lowering_for
 from lowerdeck.runtime.program import Program
 from lowerdeck.targets import Target
+
+# A context never frees a type, attribute or location, so a long-lived process moves on to new ones.
+_COMPILATIONS_PER_CONTEXT = 2000
+
+_compilations = itertools.count(1)
 
 
 def compile(
@@ -41,6 +47,8 @@ def compile_source(
     source: Source, lowering: LoweringOptions, hooks: Sequence[Hook] = ()
 ) -> Program:
     with ir.context_lock:
+        if next(_compilations) % _COMPILATIONS_PER_CONTEXT == 0:
+            ir.default_context.cache_clear()
         module = ir.parse(source)
         if isinstance(source.content, str):
             name_arguments(module, source.content)
