@@ -119,7 +119,8 @@ def outcomes(seeds):
                 status, printed = run_capped(*make_case(seed, stored))
             finally:
                 os.chdir(start)
-        is_clear = status in (1, 2) and "error: " in printed and "Traceback" not in printed
+        is_ours = "Traceback" in printed or "made this invalid IR" in printed
+        is_clear = status in (1, 2) and "error: " in printed and not is_ours
         yield seed, "result" if status == 0 else "message" if is_clear else "fault", printed
 
 
