@@ -93,7 +93,7 @@ def _candidates(target: Target, product: Product, fixed: dict[str, Any]) -> Iter
                     "instruction": kind.name,
                     "copies": copies,
                     "tile_k": row_bytes // product.element_bytes,
-                    "stages": ENGINES[fixed.get("copies", copies)].most_stages,
+                    "stages": 1,
                     "splits": 1,
                     "band": max(_BAND_ROWS // fixed.get("tile_m", shape["tile_m"]), 1),
                     "blocks": target.units,
@@ -107,8 +107,8 @@ def _with_stages_that_fit(engine: CopyEngine) -> CopyEngine:
     if instruction.obstacle():
         return engine
     target, schedule = instruction.target, instruction.schedule
-    excess = max(_shared_bytes(engine) - target.max_shared_bytes, 0)
-    stages = max(schedule.stages - ceil(excess / _stage_bytes(engine)), engine.fewest_stages)
+    room = (target.max_shared_bytes - _shared_bytes(engine)) // _stage_bytes(engine)
+    stages = max(min(schedule.stages + room, engine.most_stages), engine.fewest_stages)
     return engine_for(target, instruction.product, replace(schedule, stages=stages))
 
 

@@ -45,8 +45,6 @@ class CopyEngine(ABC):
 
     name: ClassVar[str]
     needs: ClassVar[Feature | None]
-    most_stages: ClassVar[int]
-    """More gain nothing."""
 
     @classmethod
     def is_on(cls, target: Target) -> bool:
@@ -55,6 +53,11 @@ class CopyEngine(ABC):
     @property
     @abstractmethod
     def fewest_stages(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def most_stages(self) -> int:
+        """More gain nothing, and may keep another block off the unit."""
 
     @abstractmethod
     def obstacle(self) -> str | None:

@@ -51,7 +51,10 @@ class _Barriers:
 class TensorCopies(CopyEngine):
     name = "tma"
     needs = "tma"
-    most_stages = 8
+
+    @property
+    def most_stages(self) -> int:
+        return 8
 
     @property
     def fewest_stages(self) -> int:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from math import gcd
 from typing import NamedTuple
 
 from lowerdeck import ir
@@ -14,6 +16,7 @@ from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed, Finish, next_stage
 from lowerdeck.passes.contraction.instructions.base import Sums
 from lowerdeck.passes.contraction.loops import rolled_for
+from lowerdeck.passes.contraction.tiles import TileLayout
 from lowerdeck.passes.contraction.tiling import Tiling, Work, subscripts
 
 
@@ -44,10 +47,14 @@ class _ThreadCopies(CopyEngine):
     def obstacle(self) -> str | None:
         for layout in self.instruction.layouts:
             rows, width = layout.shape
-            rows_at_once, rest = divmod(self.threads * layout.chunk, width)
-            if width % layout.chunk or rest or rows % rows_at_once or rows_at_once % 4:
+            rows_at_once = self.threads // self._per_row(layout)
+            if width % layout.chunk or rows % rows_at_once or rows_at_once % 4:
                 return f"{self.threads} threads cannot share a tile of {rows} by {width} evenly"
         return None
+
+    def _per_row(self, layout: TileLayout) -> int:
+        """The threads that copy neighbouring chunks of a row."""
+        return gcd(layout.shape[1] // layout.chunk, self.threads)
 
     def synchronize_subgroup(self) -> None:
         build.barrier()
@@ -105,11 +112,15 @@ class _ThreadCopies(CopyEngine):
         """Rows and columns past the edge repeat the first: their results are never stored."""
         layout, tile = feed.layout, feed.tile(stage)
         rows, width = layout.shape
-        per_row = width // layout.chunk
+        per_row = self._per_row(layout)
         free, depth = layout.orient(thread // per_row, thread % per_row * layout.chunk)
         first_free, first_depth = origin + free, step * layout.depth + depth
-        for down in range(0, rows, self.threads // per_row):
-            free_shift, depth_shift = layout.orient(down, 0)
+        downs, alongs = (
+            range(0, rows, self.threads // per_row),
+            range(0, width, per_row * layout.chunk),
+        )
+        for down, along in itertools.product(downs, alongs):
+            free_shift, depth_shift = layout.orient(down, along)
             outer, _ = feed.free.clamp(first_free + free_shift)
             summed, inside = tiling.depth.clamp(first_depth + depth_shift)
             indices = subscripts(feed.operand, work.batch | outer | summed)
@@ -122,7 +133,11 @@ class AsyncCopies(_ThreadCopies):
 
     name = "async"
     needs = "async_copy"
-    most_stages = 4
+
+    @property
+    def most_stages(self) -> int:
+        row_bytes = self.instruction.schedule.tile_k * self.instruction.product.element_bytes
+        return self.fewest_stages + (1 if row_bytes >= 128 else 2)
 
     @property
     def slowdown(self) -> float:
@@ -156,7 +171,10 @@ class RegisterCopies(_ThreadCopies):
 
     name = "registers"
     needs = None
-    most_stages = 2
+
+    @property
+    def most_stages(self) -> int:
+        return self.fewest_stages
 
     @property
     def slowdown(self) -> float:

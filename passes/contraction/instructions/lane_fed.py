@@ -230,6 +230,7 @@ class Fma(_LaneFed):
 
     name = "fma"
     rate = 128
+    row_bytes = (128, 64)
 
     _LANES_ACROSS = 8
 
@@ -243,10 +244,9 @@ class Fma(_LaneFed):
 
     @classmethod
     def shapes(cls, target: Target, product: Product) -> Sequence[Shape]:
-        down = 128 // target.subgroup_size
         most_sums = 128 * 128 * 32 // product.problem.accumulator.width
         tiles = [(128, 128), (128, 64), (64, 128), (64, 64), (32, 64)]
-        return [Shape(m, n, down, 2) for m, n in tiles if m * n <= most_sums]
+        return [Shape(m, n, 2, 2) for m, n in tiles if m * n <= most_sums]
 
     @property
     def geometry(self) -> Geometry:
