@@ -8,7 +8,8 @@ from functools import partial, reduce
 from lowerdeck import ir
 from lowerdeck.errors import UsageError
 from lowerdeck.ir import build
-from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.codegen.addresses import all_of, is_equal
+from lowerdeck.passes.codegen.index import product
 from lowerdeck.passes.codegen.kernel import SCHEDULE, allocate, free
 from lowerdeck.passes.contraction.emit import emit_contraction
 from lowerdeck.passes.contraction.selection import choose_schedule
@@ -23,6 +24,7 @@ from lowerdeck.passes.linalg.schedules import (
     Elementwise,
     Overrides,
     Reduction,
+    Rows,
     Serial,
     Transpose,
     Vectorized,
@@ -30,7 +32,11 @@ from lowerdeck.passes.linalg.schedules import (
 from lowerdeck.passes.linalg.site import Site
 from lowerdeck.passes.linalg.transpose import emit_transpose
 
-_UNSPLIT = "rows{split=1},columns{split=1}"
+_UNSPLIT = Overrides.parse("rows{split=1},columns{split=1}")
+
+_SHORT_ROW = 256
+"""A dynamic row with fewer elements would leave most of a block idle, and gets its own kernel."""
+_FOR_SHORT_ROWS = Overrides.parse("rows{vector=1 lanes=8 unroll=4 split=1}")
 
 
 def launch(nest: Nest, site: Site, overrides: Overrides) -> None:
@@ -66,10 +72,10 @@ def _request(op: ir.Operation) -> Overrides:
 
 def _launch_product(nest: Nest, site: Site, overrides: Overrides) -> str | None:
     """Returns the kind of schedule, if `nest` is a matrix product that it takes."""
-    product = products.match_product(nest)
-    if product is None or any(loop.size == 0 for loop in nest.reduced):
+    match = products.match_product(nest)
+    if match is None or any(loop.size == 0 for loop in nest.reduced):
         return None
-    problem = products.describe(nest, product, f"{site.function}_{CONTRACTION}")
+    problem = products.describe(nest, match, f"{site.function}_{CONTRACTION}")
     schedule = choose_schedule(problem, site.target, overrides.of(CONTRACTION))
     if schedule is None:
         return None
@@ -78,40 +84,44 @@ def _launch_product(nest: Nest, site: Site, overrides: Overrides) -> str | None:
 
 
 def _launch_other(nest: Nest, site: Site, overrides: Overrides) -> str:
-    variants = _variants(nest, site, overrides)
-    schedule = variants[0][0].schedule
-    if not isinstance(schedule, Reduction) or schedule.split == 1:
-        for plan, variant_site in variants:
-            _emit(plan, variant_site, None)
-        return schedule.name
-
-    share = Loop(ir.IndexType.get(), (), defaults.share_count(nest, schedule, site.target))
-    first, second = _split(variants[0][0].nest, share)
-    for plan, variant_site in variants:
-        _emit(replace(plan, nest=first), variant_site, share)
-    _launch_other(second, site, Overrides.parse(_UNSPLIT))
-    for part in first.targets[: len(nest.reductions)]:
-        free(part.buffer)
-    return schedule.name
-
-
-def _variants(nest: Nest, site: Site, overrides: Overrides) -> list[tuple[Plan, Site]]:
-    """Where a dynamic size may not be a whole number of vectors, a scalar kernel stands by."""
     plan = defaults.choose(nest, site.target, overrides)
-    schedule = plan.schedule
-    dynamic = [loop.size for loop in plan.vector_loops if loop.size.static is None]
-    if not isinstance(schedule, Vectorized) or schedule.vector == 1 or not dynamic:
-        return [(plan, site)]
-    remainders = ((size % schedule.vector).value for size in dynamic)
-    remainder = Index(reduce(partial(build.arith, "ori"), remainders))
-    narrow = overrides.then(Overrides({schedule.name: {"vector": "1"}}))
-    return [
-        (plan, replace(site, enabled=remainder.equals(0))),
-        (
-            defaults.choose(nest, site.target, narrow),
-            replace(site, enabled=Index(0).below(remainder)),
-        ),
-    ]
+    dynamic = any(loop.size.static is None for loop in nest.reduced)
+    if isinstance(plan.schedule, Rows) and dynamic and not overrides.of(Rows.name):
+        short = defaults.choose(nest, site.target, _FOR_SHORT_ROWS)
+        build.if_(
+            product(loop.size for loop in nest.reduced).below(_SHORT_ROW),
+            partial(_emit, short, site, None),
+            partial(_launch_plan, plan, site, overrides),
+        )
+    else:
+        _launch_plan(plan, site, overrides)
+    return plan.schedule.name
+
+
+def _launch_plan(plan: Plan, site: Site, overrides: Overrides) -> None:
+    nest, schedule = plan.nest, plan.schedule
+    share = finish = None
+    if isinstance(schedule, Reduction) and schedule.split != 1:
+        share = Loop(ir.IndexType.get(), (), defaults.share_count(nest, schedule, site.target))
+        nest, finish = _split(nest, share)
+
+    def emit(variant: Plan) -> None:
+        _emit(replace(variant, nest=nest), site, share)
+
+    # Where a dynamic size may not be a whole number of vectors, a scalar kernel stands by.
+    width = schedule.vector if isinstance(schedule, Vectorized) else 1
+    whole = all_of(is_equal(loop.size % width, 0) for loop in plan.vector_loops)
+    if whole is True:
+        emit(plan)
+    else:
+        narrow = overrides.then(Overrides({schedule.name: {"vector": "1"}}))
+        scalar = defaults.choose(plan.nest, site.target, narrow)
+        build.if_(whole, partial(emit, plan), partial(emit, scalar))
+
+    if finish is not None:
+        _launch_plan(defaults.choose(finish, site.target, _UNSPLIT), site, _UNSPLIT)
+        for part in nest.targets[: len(nest.reductions)]:
+            free(part.buffer)
 
 
 def _split(nest: Nest, share: Loop) -> tuple[Nest, Nest]:

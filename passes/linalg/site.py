@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import Index, IndexLike, delinearize, product
 from lowerdeck.passes.codegen.kernel import DeviceModule, Kernel
@@ -20,14 +19,10 @@ class Site:
     module: DeviceModule
     target: Target
     function: str
-    enabled: ir.Value | None = None
-    """An `i1` of the host. Where it is false, the grid is empty."""
 
     def kernel(
         self, schedule: Schedule, blocks: Index, shares: IndexLike = 1
     ) -> AbstractContextManager[Kernel]:
-        if self.enabled is not None:
-            blocks = Index(build.select(self.enabled, blocks.value, 0))
         return self.module.kernel(
             f"{self.function}_{schedule.name}",
             grid=[blocks, shares],
