@@ -9,6 +9,7 @@ from itertools import groupby
 
 from lowerdeck import ir, journal
 from lowerdeck.errors import CompileError, CompilerCrash, Diagnostic, Error
+from lowerdeck.ir import bindings
 from lowerdeck.passes.base import Pass
 from lowerdeck.pipelines.pipeline import Hook, NativePass, Pipeline, Step
 
@@ -59,6 +60,7 @@ def _run_python(pass_: Pass, anchors: Sequence[str], module: ir.Operation, *, ve
     except Error:
         raise
     except Exception as failure:
+        bindings.refuse_if_too_old(f"pass {pass_.name!r}", failure)
         raise CompilerCrash.from_exception(failure, pass_.name) from failure
     if verify:
         try:

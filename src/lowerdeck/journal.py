@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import marshal
 import os
 import struct
@@ -14,6 +15,7 @@ from lowerdeck.errors import CompileError, UsageError
 
 PARSER = "parse"
 
+_CLOSE_ON_EXEC = 1
 _HEADER = struct.Struct("dQ")  # When the activity began, and its size; zeros when there is none.
 
 
@@ -30,7 +32,8 @@ class Journal:
     """A file in memory that a process shares with those that it forks."""
 
     def __init__(self) -> None:
-        self._file = os.memfd_create("lowerdeck-journal")
+        # Not `os.memfd_create`, which conda-forge's Python lacks.
+        self._file = ctypes.CDLL(None).memfd_create(b"lowerdeck-journal", _CLOSE_ON_EXEC)
         self.clear()
 
     def write(self, activity: Activity) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lowerdeck.ir import bindings
 from lowerdeck.targets import Target
 
 _BACK_ENDS = {"nvvm": '"cuda", "cuda-nvptx-fb"', "rocdl": '"rocm", "rocm-hsaco-fb"'}
@@ -9,6 +10,7 @@ _BACK_ENDS = {"nvvm": '"cuda", "cuda-nvptx-fb"', "rocdl": '"rocm", "rocm-hsaco-f
 
 def executable_target(target: Target) -> str:
     """The text of the `#hal.executable.target` attribute."""
+    bindings.require_iree(f"lowering for {target.chip}")
     workgroup_processor = (
         "compute = fp64|fp32|fp16|int64|int32|int16|int8, storage = b64|b32|b16|b8, "
         f"subgroup = shuffle|arithmetic, subgroup_size_choices = [{target.subgroup_size}], "

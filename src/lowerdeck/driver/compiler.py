@@ -13,6 +13,7 @@ from lowerdeck.analysis.kernel_spec import read_kernel_specs
 from lowerdeck.driver.lowered_code import LoweredCode
 from lowerdeck.errors import CompileError
 from lowerdeck.files import Source, StrPath
+from lowerdeck.ir import bindings
 from lowerdeck.ir.names import name_arguments
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Hook
@@ -46,6 +47,7 @@ def compile(
 def compile_source(
     source: Source, lowering: LoweringOptions, hooks: Sequence[Hook] = ()
 ) -> Program:
+    bindings.require_iree("compiling")
     with ir.context_lock:
         if next(_compilations) % _COMPILATIONS_PER_CONTEXT == 0:
             ir.default_context.cache_clear()
