@@ -29,8 +29,9 @@ class InsertDeallocs(Pass):
         uses_flags = False
         for function in analyze_ownership(module):
             plan = plan_deallocs(function)
-            # A pass nested on a function may not replace it, nor add MLIR's helper beside it.
-            may_use_flags = plan.needs_flags and function.function != module
+            # MLIR may add a helper function, and only to the top module.
+            is_top_level = module.name == "builtin.module" and function.function.parent == module
+            may_use_flags = plan.needs_flags and is_top_level
             if may_use_flags and function.state and deallocate_at_run_time(function.state):
                 uses_flags = True
                 continue

@@ -62,7 +62,8 @@ class Writer:
         return self.rng.choice([dealloc, f"scf.if {self.flag()} {{\n{dealloc}\n}}"])
 
     def select(self, name, scope, depth):
-        return f"{name} = arith.select {self.flag()}, {self.pick(scope)}, {self.pick(scope)} : {BUFFER}"
+        operands = f"{self.flag()}, {self.pick(scope)}, {self.pick(scope)}"
+        return f"{name} = arith.select {operands} : {BUFFER}"
 
     def call(self, name, scope, depth):
         operands = f"{self.flag()}, {self.flag()}, %n, {self.pick(scope)}"
@@ -97,13 +98,13 @@ class Buffer(dict):
 
 
 class Machine:
-    """Runs `@main` once. `faults` then holds "leak", "double free" and "use after free"."""
+    """Runs a function once. `faults` then holds "leak", "double free" and "use after free"."""
 
-    def __init__(self, module, inputs):
+    def __init__(self, module, entry, inputs):
         self.functions = {ir.symbol_name(op): op for op in ir.find(module, "func.func")}
         self.live, self.faults, borrowed = set(), set(), Buffer()
         self.freed = set()
-        returned = self.region(self.functions["main"], 0, [*inputs, borrowed], {})
+        returned = self.region(self.functions[entry], 0, [*inputs, borrowed], {})
         if self.live - set(returned):
             self.faults.add("leak")
 
@@ -180,5 +181,5 @@ class Machine:
         return None
 
 
-def faults_of(module):
-    return set().union(*(Machine(module, inputs).faults for inputs in INPUTS))
+def faults_of(module, entry):
+    return set().union(*(Machine(module, entry, inputs).faults for inputs in INPUTS))

@@ -237,14 +237,17 @@ def _order_after_tokens(
     dealloc: Dealloc, allocation: Allocation, freed: Condition, visit: Visit
 ) -> bool:
     """Makes `dealloc` depend on each asynchronous user that the host never waits for."""
-    for token in allocation.tokens:
-        if ((freed & token.issued) - token.awaited).is_possible():
+    implied: set[Token] = set()
+    for token in reversed(allocation.tokens):
+        if token not in implied and ((freed & token.issued) - token.awaited).is_possible():
             definition = _visible(token, dealloc.place, visit)
             if definition is None or not allocation.on_device:
                 return False
             value, time = definition
             dealloc.position = max(dealloc.position, visit.ops_until(time))
             dealloc.after += [value] if value not in dealloc.after else []
+        if not (freed - token.issued).is_possible():
+            implied.update(earlier for _, earlier in token.dependencies)
     return True
 
 
