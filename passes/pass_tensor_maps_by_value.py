@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import BARE_POINTERS, SIGNATURE
 from lowerdeck.ir import llvm
-from lowerdeck.passes.base import Pass
+from lowerdeck.passes.base import Pass, option
 from lowerdeck.passes.hopper.nvgpu_rules import type_kind
 from lowerdeck.runtime import tensor_map
 
@@ -20,10 +20,16 @@ class PassTensorMapsByValue(Pass):
 
     name = "pass-tensor-maps-by-value"
 
+    undo: bool = option(False, "Pass a pointer again, as upstream's host lowering does.")
+
     def run(self, module: ir.Operation) -> None:
         for kernel in ir.kernels(module):
             if kernel.name == "llvm.func" and (positions := _tensor_map_positions(kernel)):
-                _mark(kernel, positions)
+                count = len(ir.body(kernel).arguments)
+                attributes = ir.attribute(kernel, "arg_attrs") or [{}] * count
+                for position in positions:
+                    attributes[position] = {} if self.undo else _by_value()
+                kernel.attributes["arg_attrs"] = ir.to_attribute(attributes)
 
 
 def _tensor_map_positions(kernel: ir.Operation) -> list[int]:
@@ -38,13 +44,9 @@ def _tensor_map_positions(kernel: ir.Operation) -> list[int]:
     return positions
 
 
-def _mark(kernel: ir.Operation, positions: list[int]) -> None:
-    by_value = {
+def _by_value() -> dict[str, object]:
+    return {
         "llvm.byval": ir.Type.parse(f"!llvm.array<{tensor_map.ENCODED_BYTES} x i8>"),
         "llvm.align": tensor_map.ENCODED_ALIGNMENT,
         "nvvm.grid_constant": ir.UnitAttr.get(),
     }
-    attributes = ir.attribute(kernel, "arg_attrs") or [{}] * len(ir.body(kernel).arguments)
-    for position in positions:
-        attributes[position] = by_value
-    kernel.attributes["arg_attrs"] = ir.to_attribute(attributes)

@@ -1,4 +1,8 @@
 // RUN: lowerdeck-opt %s --lower-to-nvvm=chip=sm_90 --pass-tensor-maps-by-value | FileCheck %s
+// RUN: lowerdeck-opt %s --lower-to-nvvm=chip=sm_90 --pass-tensor-maps-by-value=undo \
+// RUN:   | FileCheck %s --check-prefix=UNDO
+
+// UNDO: llvm.func @kernel({{.*}}%arg5: !llvm.ptr, %arg6: !llvm.ptr)
 
 !map = !nvgpu.tensormap.descriptor<tensor = memref<8xf32, 3>, swizzle = none,
                                    l2promo = none, oob = zero, interleave = none>
