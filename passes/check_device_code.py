@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from operator import gt
@@ -11,8 +10,9 @@ from lowerdeck import ir
 from lowerdeck.errors import CompileError
 from lowerdeck.ir.launch_shape import LaunchBounds
 from lowerdeck.passes.base import TargetPass
+from lowerdeck.passes.legalization.capabilities import what_is_lacking
 from lowerdeck.passes.legalization.rules import device_code, value_types
-from lowerdeck.targets import TARGETS, Feature, Target
+from lowerdeck.targets import Target
 
 MAX_VECTOR_ELEMENTS = 16384
 
@@ -31,41 +31,6 @@ _FLOAT_CONVERSIONS = ("arith.sitofp", "arith.uitofp", "arith.fptosi", "arith.fpt
 
 _NAMED_SPACES = ("#gpu.address_space<", "#amdgpu.address_space<")
 _NUMBERED_SPACES = (0, 1, 3, 4, 5, 7)
-
-# By the start of an op's name. The conversion itself checks the finer points.
-_NEEDS: Mapping[str, tuple[Feature, ...]] = {
-    "gpu.subgroup_mma_": ("subgroup_mma",),
-    "gpu.cluster_": ("clusters",),
-    "nvgpu.ldmatrix": ("ldmatrix",),
-    "nvgpu.mma.": ("mma_sync",),
-    "nvgpu.device_async_": ("async_copy",),
-    "nvvm.ldmatrix": ("ldmatrix",),
-    "nvvm.stmatrix": ("tma",),
-    "nvvm.mma.": ("mma_sync",),
-    "nvvm.cp.async": ("async_copy",),
-    "nvvm.cp.async.bulk": ("tma",),
-    "nvvm.mbarrier.": ("mbarrier",),
-    "nvvm.wgmma.": ("wgmma",),
-    "nvvm.setmaxregister": ("wgmma",),
-    "nvvm.redux.": ("subgroup_reduce",),
-    "nvvm.cluster.": ("clusters",),
-    "amdgpu.mfma": ("mfma",),
-    "amdgpu.sparse_mfma": ("mfma",),
-    "amdgpu.scaled_mfma": ("mfma", "fp8"),
-    "amdgpu.gather_to_lds": ("mfma",),
-    "amdgpu.wmma": ("wmma",),
-    "rocdl.mfma.": ("mfma",),
-    "rocdl.mfma.scale.": ("mfma", "fp8"),
-    "rocdl.smfmac.": ("mfma",),
-    "rocdl.wmma.": ("wmma",),
-    "rocdl.permlanex16": ("wmma",),
-    "rocdl.permlane16.swap": ("mfma", "fp8"),
-    "rocdl.permlane32.swap": ("mfma", "fp8"),
-    "rocdl.ds.read.tr": ("mfma", "fp8"),
-    "rocdl.cvt.scalef32.": ("mfma", "fp8"),
-    "rocdl.s.barrier.": ("wmma_gfx12",),
-    "rocdl.s.wait.": ("wmma_gfx12",),
-}
 
 
 @dataclass(frozen=True)
@@ -99,10 +64,9 @@ class CheckDeviceCode(TargetPass):
             raise ir.error(op, f"cannot lower '{name}': kernels cannot use the {dialect} dialect")
 
     def _check_chip(self, code: ir.Operation) -> None:
-        for name, op in _first_of_each_name(code).items():
-            if not _has(self.target, name):
-                able = [chip for chip, target in TARGETS.items() if _has(target, name)]
-                raise ir.error(op, f"{self.chip} lacks '{name}', which {able[0]} has")
+        for op in ir.walk(code):
+            if lack := what_is_lacking(self.target, op):
+                raise ir.error(op, f"{self.chip} lacks {lack}")
         for type_, value in value_types(code).items():
             if reason := _why_unsupported(type_):
                 raise ir.error(value, f"cannot lower a value of type {type_}: {reason}")
@@ -120,7 +84,7 @@ def _check_kernel(kernel: ir.Operation, target: Target) -> None:
     limit = target.max_threads_per_block
     if prod(block) > limit or any(map(gt, block, target.max_block)):
         message = f"{target.chip} allows blocks of {limit} threads, within {list(target.max_block)}"
-        raise ir.error(kernel, f"this kernel's block is {block}, but {message}")
+        ir.warning(kernel, f"this kernel cannot be launched: its block is {block}, but {message}")
 
 
 def _is_wide_integer(type_: ir.Type) -> bool:
@@ -140,16 +104,6 @@ def _first_of_each_name(code: ir.Operation) -> dict[str, ir.Operation]:
     for op in ir.walk(code):
         first.setdefault(op.name, op)
     return first
-
-
-_RESTRICTED = tuple(_NEEDS)
-
-
-def _has(target: Target, name: str) -> bool:
-    if not name.startswith(_RESTRICTED):
-        return True
-    needed = (need for start, needs in _NEEDS.items() if name.startswith(start) for need in needs)
-    return all(map(target.has, needed))
 
 
 def _is_known_space(space: ir.Attribute | None) -> bool:

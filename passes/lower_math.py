@@ -146,11 +146,7 @@ class _Library:
         return [_in_library_precision(op, partial(self._call, op, name)) for name in ("sin", "cos")]
 
     def _sine_and_cosine_pair(self, op: ir.Operation) -> Replacement:
-        pair = build.value("llvm.mlir.poison", [], op.result.type)
-        for position, part in enumerate(self._sine_and_cosine(op)):
-            path = ir.DenseI64ArrayAttr.get([position])
-            pair = build.value("llvm.insertvalue", [pair, part], pair.type, position=path)
-        return pair
+        return llvm.struct(self._sine_and_cosine(op), op.result.type)
 
     def _integer_power(self, op: ir.Operation) -> Replacement:
         def power(base: ir.Value, exponent: ir.Value) -> ir.Value:

@@ -35,7 +35,7 @@ def element_pointer(memref: ir.Value, indices: Sequence[ir.Value], target: Targe
     pointer = ir.Type.parse(f"!llvm.ptr<{_address_space(memref, target)}>")
     arrays = f", array<{type_.rank} x i64>" * 2 if type_.rank else ""
     descriptor_type = ir.Type.parse(f"!llvm.struct<({pointer}, {pointer}, i64{arrays})>")
-    descriptor = build.value("builtin.unrealized_conversion_cast", [memref], descriptor_type)
+    descriptor = llvm.across_conversion(memref, descriptor_type)
 
     def number(static: int, *position: int) -> ir.Value:
         if static == ir.ShapedType.get_dynamic_stride_or_offset():

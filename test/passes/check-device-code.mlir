@@ -19,7 +19,7 @@ func.func @host() {
 
 gpu.module @kernels {
   gpu.func @too_old(%out: memref<index>) kernel {
-    // expected-error @+1 {{sm_70 lacks 'gpu.cluster_id', which sm_90 has}}
+    // expected-error @+1 {{sm_70 lacks 'gpu.cluster_id'}}
     %id = gpu.cluster_id x
     memref.store %id, %out[] : memref<index>
     gpu.return
@@ -88,7 +88,7 @@ gpu.module @kernels {
 // -----
 
 gpu.module @kernels {
-  // expected-error @+1 {{this kernel's block is [64, 32, 1], but sm_70 allows blocks of 1024 threads}}
+  // expected-warning @+1 {{its block is [64, 32, 1], but sm_70 allows blocks of 1024 threads}}
   gpu.func @crowded() kernel attributes {known_block_size = array<i32: 64, 32, 1>} {
     gpu.return
   }

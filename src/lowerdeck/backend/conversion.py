@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
+
 from lowerdeck import ir
 from lowerdeck.backend import kernel_attributes, repairs
 from lowerdeck.backend.fusion import keep_products_rounded
 from lowerdeck.backend.hal_target import executable_target
+from lowerdeck.errors import CompileError, Diagnostic
 from lowerdeck.targets import Target
 
 _PREPARATIONS = {
@@ -28,7 +32,10 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     repairs.disguise_refused_ops(copy)
     held_back = kernel_attributes.hold_back(copy)
 
-    ir.run_native(scratch, _pipeline(names, target))
+    try:
+        ir.run_native(scratch, _pipeline(names, target))
+    except CompileError as failure:
+        raise CompileError(_reworded(found, target) for found in failure.diagnostics) from None
 
     # This leaves behind the pool that the NVVM conversion declares outside the `gpu.module`.
     [converted] = ir.gpu_modules(scratch)
@@ -54,3 +61,11 @@ def _pipeline(names: set[str], target: Target) -> str:
     if not dialects.isdisjoint(("scf", "affine")):
         passes.append("convert-scf-to-cf")
     return ",".join([*passes, f"iree-convert-to-{target.dialect}", "reconcile-unrealized-casts"])
+
+
+def _reworded(diagnostic: Diagnostic, target: Target) -> Diagnostic:
+    """MLIR's message goes on to print the half-converted op."""
+    refused = re.match(r"failed to legalize operation ('[^']*')", diagnostic.message)
+    if refused is None:
+        return diagnostic
+    return replace(diagnostic, message=f"cannot lower this {refused[1]} for {target.chip}")

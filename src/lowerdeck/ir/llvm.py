@@ -66,3 +66,16 @@ def update_kernel_type(kernel: ir.Operation) -> None:
     types = ", ".join(str(argument.type) for argument in ir.body(kernel).arguments)
     type_ = ir.Type.parse(f"!llvm.func<void ({types})>")
     kernel.attributes["function_type"] = ir.TypeAttr.get(type_)
+
+
+def struct(fields: Sequence[ir.Value], type_: ir.Type) -> ir.Value:
+    built = build.value("llvm.mlir.poison", [], type_)
+    for position, item in enumerate(fields):
+        path = ir.DenseI64ArrayAttr.get([position])
+        built = build.value("llvm.insertvalue", [built, item], type_, position=path)
+    return built
+
+
+def across_conversion(value: ir.Value, type_: ir.Type) -> ir.Value:
+    """`value` as what the conversion will make of it, or the reverse. The cast then goes."""
+    return build.value("builtin.unrealized_conversion_cast", [value], type_)

@@ -124,3 +124,20 @@ def test_a_vector_of_booleans_takes_a_byte_for_each(machine):
         vector.store %v, %out[%c0] : !out, vector<12xi1>"""
     machine.run(body, checked=True, x=x, out=out)
     assert_same(out, [*x[1:], False])
+
+
+@on("sm_80")
+@pytest.mark.parametrize("element", ["f16", "f32"])
+def test_elementwise_ops_on_a_subgroup_s_matrix(machine, element):
+    x, y = random(element, 16, 16), random(element, 16, 16, seed=1)
+    expected = np.maximum(-x - y, y)
+    matrix, rows = f'!gpu.mma_matrix<16x16x{element}, "COp">', "{leadDimension = 16 : index}"
+    body = f"""
+        %a = gpu.subgroup_mma_load_matrix %x[%c0, %c0] {rows} : !x -> {matrix}
+        %b = gpu.subgroup_mma_load_matrix %y[%c0, %c0] {rows} : !y -> {matrix}
+        %n = gpu.subgroup_mma_elementwise negatef %a : ({matrix}) -> {matrix}
+        %d = gpu.subgroup_mma_elementwise subf %n, %b : ({matrix}, {matrix}) -> {matrix}
+        %m = gpu.subgroup_mma_elementwise maxf %d, %b : ({matrix}, {matrix}) -> {matrix}
+        gpu.subgroup_mma_store_matrix %m, %x[%c0, %c0] {rows} : {matrix}, !x"""
+    machine.run(body, block=32, x=x, y=y)
+    np.testing.assert_array_equal(x, expected)

@@ -1,0 +1,23 @@
+// RUN: lowerdeck-opt %s --split-input-file --check-device-code=chip=gfx1201 --verify-diagnostics
+
+gpu.module @kernels {
+  func.func @own_layout(%a: vector<8xf16>, %c: vector<8xf32>) -> vector<8xf32> {
+    %d = amdgpu.wmma 16x16x16 %a * %a + %c : vector<8xf16>, vector<8xf16>, vector<8xf32>
+    return %d : vector<8xf32>
+  }
+  func.func @older_layout(%a: vector<16xf16>, %c: vector<8xf32>) -> vector<8xf32> {
+    // expected-error @+1 {{gfx1201 lacks this form of 'amdgpu.wmma'}}
+    %d = amdgpu.wmma 16x16x16 %a * %a + %c : vector<16xf16>, vector<16xf16>, vector<8xf32>
+    return %d : vector<8xf32>
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  func.func @other_family(%a: vector<4xi8>, %c: vector<4xi32>) -> vector<4xi32> {
+    // expected-error @+1 {{gfx1201 lacks 'amdgpu.mfma'}}
+    %d = amdgpu.mfma 16x16x16 %a * %a + %c blgp = none : vector<4xi8>, vector<4xi8>, vector<4xi32>
+    return %d : vector<4xi32>
+  }
+}
