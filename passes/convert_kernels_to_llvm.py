@@ -7,10 +7,18 @@ from dataclasses import dataclass
 from lowerdeck import ir
 from lowerdeck.backend.conversion import convert_to_llvm
 from lowerdeck.passes.base import TargetPass
+from lowerdeck.passes.legalization.rules import enum_case
 from lowerdeck.passes.legalization.vendors import vendor_of
 from lowerdeck.passes.shared_memory.pool import POOL_SYMBOL
 
 _STORAGE = ("memref.alloc", "memref.alloca", "memref.get_global", "gpu.dynamic_shared_memory")
+_NAN_KEEPING = ("arith.minimumf", "arith.maximumf")
+_COMBINING = (
+    "vector.reduction",
+    "vector.multi_reduction",
+    "vector.contract",
+    "vector.outerproduct",
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class ConvertKernelsToLLVM(TargetPass):
     def run(self, module: ir.Operation) -> None:
         for gpu_module in ir.gpu_modules(module):
             _check_memory_is_planned(gpu_module)
+            _check_nan_is_kept(gpu_module)
             convert_to_llvm(gpu_module, self.target)
             self._check_result(gpu_module)
 
@@ -54,3 +63,9 @@ def _check_memory_is_planned(gpu_module: ir.Operation) -> None:
         is_pool = op.name == "memref.get_global" and ir.attribute(op, "name") == POOL_SYMBOL
         if not is_pool and any(ir.is_workgroup_memory(value.type) for value in values):
             raise ir.error(op, "run the memory stage first: this workgroup memory has no place yet")
+
+
+def _check_nan_is_kept(gpu_module: ir.Operation) -> None:
+    for op in ir.find(gpu_module, *_NAN_KEEPING, *_COMBINING):
+        if op.name in _NAN_KEEPING or f"arith.{enum_case(op, 'kind')}" in _NAN_KEEPING:
+            raise ir.error(op, "run the legalize stage first: the conversion would ignore NaN here")

@@ -82,3 +82,13 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @k(%x: f32) kernel {
+    // expected-error @+1 {{run the legalize stage first}}
+    %m = arith.minimumf %x, %x : f32
+    gpu.return
+  }
+}
