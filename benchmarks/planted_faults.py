@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import lowerdeck
+from lowerdeck.driver.checking import check
 from lowerdeck.runtime.device import Device
-from lowerdeck.simulator.check.checker import check
-from lowerdeck.simulator.check.workgroup_buffers import WorkgroupBuffers
 from lowerdeck.simulator.findings import Finding
 
 FAULTS = sorted((Path(__file__).parent / "faults").glob("*.mlir"))
@@ -25,7 +24,7 @@ TOOLS = {
     "initcheck": (),
 }
 _ENDLESS = ("deadlock", "step-limit")
-_FOUND = 99
+_NO_REPORT = ("Target application", "ERROR SUMMARY", "LEAK SUMMARY", "RACECHECK SUMMARY")
 
 
 def planted_kind(path: Path) -> str:
@@ -37,20 +36,18 @@ def run(program: lowerdeck.Program, device: Device | str) -> None:
 
 
 def findings_in(path: Path, chip: str, seed: int | None = None) -> list[Finding]:
-    buffers = WorkgroupBuffers()
-    program = lowerdeck.compile(path, chip, opt_level=0, hooks=[buffers.record])
-    return check(
-        lambda device: run(program, device), seeds=[seed], step_limit=20_000, observers=[buffers]
-    )
+    return check(path, chip, run, seeds=[seed], step_limit=20_000, opt_level=0)
 
 
 def sanitizer_report(path: Path, tool: str) -> str | None:
     """The first line of the tool's first report, if it makes one."""
-    command = ["compute-sanitizer", f"--tool={tool}", f"--error-exitcode={_FOUND}", *TOOLS[tool]]
+    command = ["compute-sanitizer", f"--tool={tool}", *TOOLS[tool]]
     command += ["--report-api-errors=no", sys.executable, __file__, "--run", str(path)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     lines = re.findall(r"^=+ (?!COMPUTE-SANITIZER)(\S.*)", done.stdout, re.MULTILINE)
-    return f"{tool}: {lines[0][:90]}" if done.returncode else None
+    # A kernel that faults fails under every tool, which only one of them can explain.
+    reports = [line for line in lines if not line.startswith(_NO_REPORT)]
+    return f"{tool}: {reports[0][:90]}" if reports else None
 
 
 def compare() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from lowerdeck.errors import SourceLocation
 from lowerdeck.runtime.device import LaunchShape
+from lowerdeck.simulator import DEFAULT_STEP_LIMIT
 from lowerdeck.simulator.batch import Batch
 from lowerdeck.simulator.decode import Function, Module
 from lowerdeck.simulator.findings import Fault, Finding
@@ -20,8 +21,6 @@ from lowerdeck.simulator.scheduler import Scheduler
 from lowerdeck.simulator.types import round_up
 from lowerdeck.simulator.values import Value, from_python, to_bytes, to_python
 from lowerdeck.targets import Target
-
-DEFAULT_STEP_LIMIT = 10_000_000
 
 _BATCH_LANES = 1 << 15
 """Enough to hide Python's cost for each instruction, and few enough for values to stay in cache."""

@@ -1,8 +1,7 @@
 """What the simulator's tests share."""
 
 import lowerdeck
-from lowerdeck.simulator.check.checker import check
-from lowerdeck.simulator.check.workgroup_buffers import WorkgroupBuffers
+from lowerdeck.driver.checking import check
 
 CHIPS = ("sm_90", "gfx942", "gfx1100")
 WORKGROUP = "#gpu.address_space<workgroup>"
@@ -26,10 +25,11 @@ def launch(source, chip, *arrays, blocks=1, threads=32, device="sim"):
 
 def findings_of(source, chip, run, opt_level=0, **options):
     """`run` gets the program and the device."""
-    buffers = WorkgroupBuffers()
-    program = lowerdeck.compile(source, chip, opt_level, hooks=[buffers.record])
-    program = program.specialised_at_any_size()
-    return check(lambda device: run(program, device), observers=[buffers], **options)
+
+    def run_specialised(program, device):
+        run(program.specialised_at_any_size(), device)
+
+    return check(source, chip, run_specialised, opt_level=opt_level, **options)
 
 
 def check_launch(source, chip, *arrays, blocks=1, threads=32, **options):

@@ -1,8 +1,9 @@
 """Each file of benchmarks/faults gives its one kind of finding, at the lines that it marks."""
 
 import pytest
-from planted_faults import FAULTS, findings_in, planted_kind
 from simulator.simulated import CHIPS
+
+from planted_faults import FAULTS, findings_in, planted_kind
 
 
 @pytest.mark.parametrize("seed", [None, 1])

@@ -1,14 +1,14 @@
-"""`lowerdeck check` as a library."""
+"""Runs a program under the checks, and gathers what they find."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 
 from lowerdeck.runtime.device import Device, LocatedError
+from lowerdeck.simulator import DEFAULT_STEP_LIMIT
 from lowerdeck.simulator.check.races import RaceDetector
 from lowerdeck.simulator.device import Simulator
 from lowerdeck.simulator.findings import Fault, Finding
-from lowerdeck.simulator.machine import DEFAULT_STEP_LIMIT
 from lowerdeck.simulator.observer import Observer
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from lowerdeck.simulator import access
+from lowerdeck.simulator.access import Manner
 from lowerdeck.simulator.batch import Threads
 from lowerdeck.simulator.instructions.atomics import atomically, compare_and_swap, updater
 from lowerdeck.simulator.instructions.loads import BufferPointer, load_from_buffer, store_to_buffer
 from lowerdeck.simulator.observer import Ordering
 from lowerdeck.simulator.op import Op
 from lowerdeck.simulator.rules import Effect, define, family, rule
+from lowerdeck.simulator.types import integer
 from lowerdeck.simulator.values import Array, spread, take
 
 define(
@@ -39,6 +42,25 @@ def _store(op: Op) -> Effect:
             threads, _pointer(*place), value, op.operand()
         )
     )
+
+
+@rule("rocdl.load.to.lds", "rocdl.global.load.lds")
+def _load_to_workgroup(op: Op) -> Effect:
+    """Each lane's bytes go to its own slot after one address."""
+    size, offset = op.integer("size"), op.integer("offset")
+    if size not in (4, 16):
+        raise NotImplementedError(f"{size} bytes a lane")
+
+    def load(threads: Threads, source: Array | BufferPointer, first_slot: Array) -> None:
+        if isinstance(source, tuple):
+            pointer = (source[0], source[1], source[2] + offset)
+            image = load_from_buffer(threads, pointer, integer(32, size // 4)).view(np.uint8)
+        else:
+            image = access.load(threads, source + offset, Manner(size))
+        slots = first_slot + (offset + size * threads.in_subgroup).astype(np.uint64)
+        access.store(threads, slots, image, Manner(size, 4))
+
+    return Effect(load)
 
 
 @family(r"rocdl\.raw\.ptr\.buffer\.atomic\.\w+")
