@@ -151,9 +151,9 @@ def test_misaligned_arguments(workload):
 @pytest.mark.parametrize(
     ("workload", "schedule"),
     [
-        (gated, "elementwise{threads=32 vector=16 unroll=3}"),
+        (gated, "elementwise{threads=64 vector=16 unroll=3}"),
         (bias, "elementwise{threads=64 vector=1 unroll=5}"),
-        (transpose, "transpose{threads=32 vector=2 read=16 write=128}"),
+        (transpose, "transpose{threads=64 vector=2 read=16 write=128}"),
         (softmax, "rows{threads=64 vector=1 lanes=4 unroll=3}"),
         (softmax, "rows{threads=256 vector=2 lanes=128 unroll=1}"),
         (matvec, "rows{threads=64 vector=4 lanes=2 unroll=2 split=3}"),
