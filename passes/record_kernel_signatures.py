@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from lowerdeck import ir
-from lowerdeck.analysis.kernel_spec import SIGNATURE
+from lowerdeck.analysis.aliases import Effect, trace
+from lowerdeck.analysis.attributions import parameters
+from lowerdeck.analysis.kernel_spec import SIGNATURE, known_size
 from lowerdeck.ir.names import argument_name
 from lowerdeck.passes.base import Pass
 
@@ -25,14 +27,18 @@ class RecordKernelSignatures(Pass):
 
 
 def _signature(kernel: ir.Operation) -> dict[str, Any]:
-    arguments = list(ir.body(kernel).arguments)
-    if kernel.name == "gpu.func":  # Attributions follow the parameters.
-        arguments = arguments[: len(ir.attribute(kernel, "function_type").inputs)]
     signature: dict[str, Any] = {
         "name": ir.symbol_name(kernel),
-        "parameters": [{"name": argument_name(item), "type": item.type} for item in arguments],
+        "parameters": [_describe(argument) for argument in parameters(kernel)],
     }
     for key in ("block", "grid"):
-        if known := ir.attribute(kernel, f"known_{key}_size"):
+        if known := known_size(kernel, key):
             signature[key] = known
     return signature
+
+
+def _describe(argument: ir.Value) -> dict[str, Any]:
+    description = {"name": argument_name(argument), "type": argument.type}
+    if ir.is_memref(argument.type) and not trace(argument).effect & ~Effect.READ:
+        description["written"] = False
+    return description

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Any, Literal
 
 from lowerdeck import ir
-from lowerdeck.runtime.spec import Entry, KernelSpec, Parameter, Precondition
+from lowerdeck.runtime.spec import Dim3, Entry, KernelSpec, Parameter, Precondition
 
 SIGNATURE = "lowerdeck.signature"
 ENTRY = "lowerdeck.entry"
 SHARED_BYTES = "lowerdeck.shared_bytes"
 BARE_POINTERS = "lowerdeck.bare_pointers"
+SCHEDULED = "lowerdeck.scheduled"
+"""On a kernel whose work has been laid out over its threads already, and is not to be merged."""
 
 
 def entry_attribute(general_symbol: str, entry: Entry) -> ir.Attribute:
@@ -22,15 +25,36 @@ def entry_attribute(general_symbol: str, entry: Entry) -> ir.Attribute:
 
 
 def read_entry(kernel: ir.Operation) -> Entry:
-    fields = ir.attribute(kernel, ENTRY, {})
+    shared_bytes = ir.attribute(kernel, SHARED_BYTES, 0)
+    if ENTRY not in kernel.attributes:
+        return Entry(ir.symbol_name(kernel), shared_bytes)
+    entry = _decode_entry(kernel.attributes[ENTRY])
+    return replace(entry, symbol=ir.symbol_name(kernel), shared_bytes=shared_bytes)
+
+
+@lru_cache(maxsize=64)
+def _decode_entry(attribute: ir.Attribute) -> Entry:
+    """Each pass asks for it again, and attributes never change."""
+    fields = ir.from_attribute(attribute)
     return Entry(
-        symbol=ir.symbol_name(kernel),
-        shared_bytes=ir.attribute(kernel, SHARED_BYTES, 0),
+        symbol="",
         preconditions=tuple(Precondition(**item) for item in fields.get("preconditions", ())),
         grid_divisor=tuple(fields.get("grid_divisor", (1, 1, 1))),
         block_divisor=tuple(fields.get("block_divisor", (1, 1, 1))),
+        packing=tuple(fields.get("packing", (1, 1, 1))),
         takes_grid=fields.get("takes_grid", False),
     )
+
+
+def update_entry(kernel: ir.Operation, entry: Entry) -> None:
+    kernel.attributes[ENTRY] = entry_attribute(ir.attribute(kernel, ENTRY)["kernel"], entry)
+
+
+def known_size(kernel: ir.Operation, of: Literal["block", "grid"]) -> Dim3 | None:
+    """The block or grid that `kernel` says it is always launched with."""
+    name = f"known_{of}_size"
+    size = ir.attribute(kernel, name) or ir.attribute(kernel, f"gpu.{name}")
+    return (size[0], size[1], size[2]) if size else None
 
 
 def read_kernel_specs(module: ir.Operation) -> list[KernelSpec]:

@@ -1,0 +1,74 @@
+"""Why an address is not known to be aligned, and which assumptions would make it so."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import gcd
+from typing import cast
+
+from lowerdeck.analysis.indexing.forms import Atom, Form, Monomial, term_divisor
+from lowerdeck.runtime.spec import Precondition, Quantity
+
+_ASSUMABLE = ("base", "size", "stride", "offset", "value", "block")
+"""What a launcher can check, the most natural to ask of a caller first."""
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """All would be well with one term if `atom` were a multiple of `multiple`."""
+
+    atom: Atom
+    multiple: int
+
+    @property
+    def precondition(self) -> Precondition | None:
+        if self.atom.kind not in _ASSUMABLE:
+            return None
+        return Precondition(
+            cast(Quantity, self.atom.kind), "multiple_of", self.multiple, *self.atom.subject
+        )
+
+
+def shortfalls(
+    form: Form, divisor: int, excused: Callable[[Monomial], bool] = lambda _: False
+) -> Iterator[Shortfall]:
+    """One for each term of `form`, but for those `excused`, that `divisor` may not divide."""
+    for monomial, coefficient in form.terms.items():
+        missing = divisor // gcd(divisor, term_divisor(monomial, coefficient))
+        if missing == 1 or excused(monomial):
+            continue
+        atom = min(monomial, key=_preference)
+        multiple = missing * atom.divisor
+        if atom.kind in ("wrap", "magnitude", "remainder"):  # These keep their operands' low bits.
+            for operand in atom.operands[: 2 if atom.kind == "remainder" else 1]:
+                yield from shortfalls(operand, multiple, excused)
+        else:
+            yield Shortfall(atom, multiple)
+
+
+def _preference(atom: Atom) -> tuple[int, int]:
+    """Of several sizes, the innermost: it is in the stride of every other dimension."""
+    rank = _ASSUMABLE.index(atom.kind) if atom.kind in _ASSUMABLE else len(_ASSUMABLE)
+    return rank, -atom.subject[1]
+
+
+def slope(form: Form, kind: str, axis: int = 0, origin: object = None) -> Form | None:
+    """By how much `form` usually grows when the atoms of `kind` along `axis` grow by one.
+
+    This guides plans and proves nothing: it overlooks that remainders wrap around. With `origin`,
+    it is the atom of that value alone that grows. None means that there is no steady growth.
+    """
+    total = Form.number(0)
+    for monomial, coefficient in form.terms.items():
+        for position, atom in enumerate(monomial):
+            growth: Form | None = Form.number(0)
+            if atom.kind == kind and atom.subject[1] == axis:
+                growth = Form.number(int(origin is None or atom.origin == origin))
+            elif atom.kind in ("wrap", "remainder"):
+                growth = slope(atom.operands[0], kind, axis, origin)
+            if growth is None or (growth.terms and len(monomial) > 2):
+                return None
+            others = monomial[:position] + monomial[position + 1 :]
+            total += growth * (Form.sum_of({others: coefficient}) if others else coefficient)
+    return total
