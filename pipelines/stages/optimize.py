@@ -2,9 +2,46 @@
 
 from __future__ import annotations
 
+from lowerdeck.passes.annotate_alignment import AnnotateAlignment
+from lowerdeck.passes.hoist_loads import HoistLoads
+from lowerdeck.passes.merge_threads import MergeThreads
+from lowerdeck.passes.narrow_indices import NarrowIndices
+from lowerdeck.passes.pack_half_arithmetic import PackHalfArithmetic
+from lowerdeck.passes.pad_shared_memory import PadSharedMemory
+from lowerdeck.passes.promote_accumulators import PromoteAccumulators
+from lowerdeck.passes.remove_needless_barriers import RemoveNeedlessBarriers
+from lowerdeck.passes.specialize_kernels import SpecializeKernels
+from lowerdeck.passes.unroll_loops import UnrollLoops
+from lowerdeck.passes.vectorize_accesses import VectorizeAccesses
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Pipeline
 
 
 def optimize(options: LoweringOptions) -> Pipeline:
-    return Pipeline()
+    """`canonicalize` is left out: some of its folds round differently from the code they replace."""
+    if options.opt_level == 0:
+        return Pipeline()
+    chip = options.chip
+    specialise = Pipeline.of(
+        _native("cse", "loop-invariant-code-motion"),
+        SpecializeKernels(chip),
+        PromoteAccumulators(chip),
+        MergeThreads(chip),
+        _native("lower-affine", "cse"),
+        NarrowIndices(chip),
+        UnrollLoops(chip, entries_only=True),
+        HoistLoads(chip),
+    )
+    return Pipeline.of(
+        RemoveNeedlessBarriers(),
+        specialise if options.opt_level == 2 else Pipeline(),
+        VectorizeAccesses(chip),
+        PackHalfArithmetic(chip),
+        AnnotateAlignment(chip),
+        PadSharedMemory(chip),
+        _native("cse") if options.opt_level == 2 else Pipeline(),
+    )
+
+
+def _native(*names: str) -> Pipeline:
+    return Pipeline.of(*names).nested("gpu.module")

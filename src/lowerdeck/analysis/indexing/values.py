@@ -64,6 +64,12 @@ class IndexAnalysis:
     def address(self, memref: ir.Value, indices: Iterable[ir.Value]) -> Form:
         return self.layout(memref).address([self.form(index) for index in indices])
 
+    def leave_open(self, values: Iterable[ir.Value]) -> None:
+        """Settles that nothing is known of `values`, whatever flows into them."""
+        for value in values:
+            if is_integer(value.type) or isinstance(value.type, ir.MemRefType):
+                self._known.setdefault(value, self._anything(value, 1))
+
     def trip_count(self, loop: ir.Operation) -> Form:
         """How often an `scf.for` runs. Zero or less means never."""
         start, stop, step = self.loop_bounds(loop)
@@ -132,7 +138,9 @@ class IndexAnalysis:
         start, stop, step = self.loop_bounds(loop)
         last = max((stop.high - start.low - 1) // step.low, 0)
         iteration = Form.of(Atom(0, last, kind="iteration", origin=self.math.origin))
-        counter = (start + iteration * step).within(start.low, stop.high - 1)
+        counter = start + iteration * step
+        unit = counter.divisor or 1
+        counter = counter.within(start.low, (stop.high - 1) // unit * unit)
         return self.math.bounded(counter, ir.bit_width(loop.operands[0].type))
 
     def _metadata(self, value: ir.Value, op: ir.Operation) -> Form | None:

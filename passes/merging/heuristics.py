@@ -1,0 +1,194 @@
+"""Chooses what to merge.
+
+A thread that moves a few bytes cannot keep memory busy, and the chip starts blocks only so fast.
+Merging gives each thread about one widest access of each array, and lets threads share the loads
+that they have in common. It costs parallelism, so each plan comes with the launch size that it needs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+from lowerdeck import ir
+from lowerdeck.analysis.indexing.accesses import Access
+from lowerdeck.analysis.indexing.forms import power_of_two_in
+from lowerdeck.analysis.indexing.shortfalls import slope
+from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis, thread_axis
+from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
+from lowerdeck.passes.merging.survey import Survey
+from lowerdeck.runtime.spec import Dim3
+from lowerdeck.targets import KIB, Target
+
+_BLOCK_THREADS = 256
+_SMALLEST_BLOCK = 64
+_TILE = 4
+"""Each side of the outputs that a thread computes where loads are shared along two axes."""
+_MAX_LANES = 16
+_MAX_OPS = 1024
+"""Lanes times ops. It bounds both compile time and registers."""
+_BYTES_PER_THREAD = 32
+_SHARED_BYTES = 48 * KIB
+_COALESCED_THREADS = 32
+
+
+@dataclass(frozen=True)
+class Choice:
+    plan: MergePlan
+    min_threads: int
+
+
+class Heuristics:
+    def __init__(self, survey: Survey, target: Target) -> None:
+        self._survey, self._target = survey, target
+        self._max_lanes = min(_MAX_LANES, _floor_power_of_two(_MAX_OPS // len(survey.ops)))
+
+    def choose(self, *, aligned: bool) -> Choice | None:
+        """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
+        survey = self._survey
+        plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
+        if plan.lanes == 1:
+            return None
+        if self._shares_loads_along_two_axes:
+            per_unit = plan.lanes * _SMALLEST_BLOCK
+        elif self._has_long_loop:
+            per_unit = plan.lanes * 3 * _SMALLEST_BLOCK
+        else:
+            per_unit = self._target.max_threads_per_unit
+        return Choice(plan, per_unit * self._target.units)
+
+    def _independent(self, aligned: bool) -> MergePlan:
+        """For threads that never meet, which may be launched in blocks of any shape."""
+        wide, high, transposes = self._width(0), 1, False
+        if self._shares_loads_along_two_axes:
+            wide = high = _TILE
+        elif self._has_long_loop:
+            wide = min(wide, 8) if aligned else 1
+        elif (across := self._width(1)) > 1 and aligned:
+            wide, high, transposes = min(wide, _TILE), min(across, _TILE), True
+        elif self._reads_neighbouring_rows:
+            wide, high = min(wide, _TILE) if aligned else 1, _TILE
+        elif not aligned:
+            wide = min(wide, 8)
+        while wide * high > self._max_lanes:
+            wide, high = (wide, high // 2) if high > 1 else (wide // 2, high)
+        plan = MergePlan(threads=(wide, high, 1))
+        if not aligned and wide > 1:
+            plan = replace(plan, spacing=self._spacing(wide))
+        return replace(plan, packing=self._packing(plan, transposes))
+
+    def _spacing(self, lanes: int) -> int:
+        """As narrow as keeps each access of a subgroup in whole lines."""
+        spacing, least = self._survey.block_multiple[0], _COALESCED_THREADS
+        while lanes > 1 and spacing % (2 * least) == 0:
+            spacing, lanes = spacing // 2, lanes // 2
+        return spacing
+
+    def _packing(self, plan: MergePlan, transposes: bool) -> Dim3:
+        within = plan.block_divisor(self._survey.block_multiple)
+        if (block := self._survey.block) is None:
+            return within
+        rest = [size // part for size, part in zip(block, within, strict=True)]
+        spare = _floor_power_of_two(_BLOCK_THREADS // prod(rest))
+        if block[1] == 1 and plan.threads[1] == 1:
+            return (spare, 1, 1)
+        # A transpose needs subgroups that are both wide and high.
+        width = 8 if transposes else 16 if self._shares_loads_along_two_axes else _COALESCED_THREADS
+        wide = min(spare, _floor_power_of_two(width // rest[0]))
+        return (wide, spare // wide, 1)
+
+    def _cooperative(self, aligned: bool) -> MergePlan:
+        survey = self._survey
+        if self._shares_loads_along_two_axes:
+            return self._fitted(MergePlan(blocks=(_TILE, _TILE, 1)))
+        plan = MergePlan()
+        if aligned and not survey.sees_subgroups and (self._has_long_loop or not survey.buffers):
+            room = prod(survey.block) // _SMALLEST_BLOCK if survey.block else _TILE
+            wide = min(self._width(0), _floor_power_of_two(room), self._max_lanes)
+            plan = MergePlan(threads=(power_of_two_in(survey.block_multiple[0], wide), 1, 1))
+        if self._has_long_loop or not self._loaded_bytes:
+            return plan
+        wanted = min(_BYTES_PER_THREAD // (self._loaded_bytes * plan.lanes), 8)
+        return self._fitted(replace(plan, blocks=(_floor_power_of_two(wanted), 1, 1)))
+
+    def _fitted(self, plan: MergePlan) -> MergePlan:
+        """`plan` with fewer blocks, until their workgroup memory and their code are small enough."""
+        limit = min(_SHARED_BYTES, self._target.max_shared_bytes)
+        while plan.blocks != ONES:
+            if plan.lanes <= self._max_lanes and self._shared_bytes(plan.blocks) <= limit:
+                break
+            largest = plan.blocks.index(max(plan.blocks))
+            halved = (size // 2 if a == largest else size for a, size in enumerate(plan.blocks))
+            plan = replace(plan, blocks=dim3(halved))
+        return plan
+
+    def _shared_bytes(self, blocks: Dim3) -> int:
+        total = 0
+        for buffer in self._survey.buffers:
+            axes = self._survey.variance.of(*buffer.values) & BLOCK_AXES
+            total += (buffer.size or 0) * prod(blocks[a] for a in range(3) if axes & block_axis(a))
+        return total
+
+    def _width(self, axis: int) -> int:
+        """How many neighbours along `axis` fill the widest access, in the array that needs fewest."""
+        widest = self._target.max_access_bytes
+        steps = [step for access in self._moves if (step := self._step(access, axis))]
+        return widest // max(power_of_two_in(step, widest) for step in steps) if steps else 1
+
+    def _step(self, access: Access, axis: int) -> int | None:
+        """The bytes between the addresses of neighbours along `axis`, if they are close."""
+        is_flat = self._survey.analysis.launch.block_dim(axis).known == 1
+        growth = slope(access.address, "block_id" if is_flat else "thread_id", axis)
+        step = None if growth is None or growth.terms else growth.constant
+        return step if step and 0 < step <= 4 * access.bytes else None
+
+    @cached_property
+    def _moves(self) -> list[Access]:
+        return [access for access in self._survey.global_accesses if not access.is_atomic]
+
+    def _repeats(self, access: Access) -> int | None:
+        """How often at most a thread runs `access`, or None if that may be very often."""
+        count, op = 1, access.op
+        while (op := ir.ancestor(op, "scf.for", "scf.while")) is not None:
+            if op.name == "scf.while":
+                return None
+            count *= self._survey.analysis.trip_count(op).high
+        return count if count <= 64 else None
+
+    @cached_property
+    def _has_long_loop(self) -> bool:
+        return any(self._repeats(access) is None for access in self._moves)
+
+    @cached_property
+    def _loaded_bytes(self) -> int:
+        """By each thread, not counting what its neighbours load with it."""
+        own = [a for a in self._moves if a.is_load and self._varies(a, thread_axis(0))]
+        return sum(access.bytes * (self._repeats(access) or 1) for access in own)
+
+    def _varies(self, access: Access, axes: int) -> bool:
+        return bool(self._survey.variance.of(access.memref, *access.indices) & axes)
+
+    @cached_property
+    def _shares_loads_along_two_axes(self) -> bool:
+        """Whether a loop loads something that rows of blocks share, and something columns do."""
+        loads = [a for a in self._moves if a.is_load and (self._repeats(a) or 8) >= 8]
+        kinds = {(self._varies(a, block_axis(0)), self._varies(a, block_axis(1))) for a in loads}
+        return {(True, False), (False, True)} <= kinds
+
+    @cached_property
+    def _reads_neighbouring_rows(self) -> bool:
+        """Whether the thread above or below would load some of the same rows."""
+        form, seen = self._survey.analysis.form, dict[tuple[ir.Value, object], int]()
+        for access in self._moves:
+            if access.is_load and len(access.indices) > 1 and self._varies(access, block_axis(1)):
+                row = form(access.indices[-2])
+                if seen.setdefault((access.memref, row.symbolic_part), row.constant) != row.constant:
+                    return True
+                if any(atom.kind == "iteration" for atom in row.atoms()):
+                    return True
+        return False
+
+
+def _floor_power_of_two(number: int) -> int:
+    return 1 << max(number.bit_length() - 1, 0)

@@ -1,0 +1,181 @@
+"""Runs one op without control flow for all the lanes of a merged thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial, reduce
+
+from lowerdeck import ir
+from lowerdeck.analysis.allocations import ALLOCATIONS
+from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND
+from lowerdeck.analysis.indexing.integers import RULES, is_integer
+from lowerdeck.analysis.indexing.ordering import SUBGROUP_COLLECTIVES, is_pure
+from lowerdeck.analysis.indexing.values import LAUNCH_IDS, IndexAnalysis, axis_of
+from lowerdeck.analysis.lane_variance import BLOCK_AXES
+from lowerdeck.ir import build
+from lowerdeck.ir.editing import attributes_of, clone_with
+from lowerdeck.passes.legalization.reductions import combiner
+from lowerdeck.passes.legalization.rules import enum_case
+from lowerdeck.passes.merging.buffers import Copies
+from lowerdeck.passes.merging.identities import Identities
+from lowerdeck.passes.merging.lanes import (
+    Column,
+    Lanes,
+    Mask,
+    group_by,
+    is_uniform,
+    poison,
+    restrict,
+)
+from lowerdeck.passes.merging.survey import ONCE_PER_LANE
+
+_KEEP_NEIGHBOURS_APART = ("arith.addi", "arith.subi", "arith.muli")
+"""Nothing is gained by rewriting these as an offset from another lane's, and flags are lost."""
+
+
+class LaneValues:
+    """What each value of the author's kernel has become, and the ops that compute it."""
+
+    def __init__(
+        self,
+        lanes: Lanes,
+        identities: Identities,
+        analysis: IndexAnalysis,
+        global_ids: dict[ir.Value, int],
+        copies: dict[ir.Value, Copies],
+    ) -> None:
+        """`global_ids` are the values that spell out a thread's position, with their axes."""
+        self.lanes, self.analysis = lanes, analysis
+        self._identities, self._global_ids, self._copies = identities, global_ids, copies
+        self._genuine = identities.genuine()
+        self._columns: dict[ir.Value, Column] = {}
+
+    def __getitem__(self, value: ir.Value) -> Column:
+        return self._columns.get(value) or [value] * self.lanes.count
+
+    def bind(self, values: Sequence[ir.Value], columns: Sequence[Column]) -> None:
+        self._columns.update(zip(values, columns, strict=True))
+
+    def emit(self, op: ir.Operation, mask: Mask | None) -> None:
+        name = op.name
+        if name in LAUNCH_IDS:
+            self._columns[op.result] = self._identities.columns[name, axis_of(op)]
+        elif name == "arith.addi" and op.result in self._global_ids:
+            self._columns[op.result] = self._global_id(op.result)
+        elif name == "gpu.all_reduce":
+            self._all_reduce(op, mask)
+        elif name == "memref.assume_alignment" and mask is not None:
+            self._columns[op.result] = self[op.operands[0]]  # It need not hold in inactive lanes.
+        elif name in MEMREF_OPERAND and op.operands[MEMREF_OPERAND[name]] in self._copies:
+            self._access_copy(op, mask)
+        elif name != "memref.dealloc":  # Only workgroup memory is here, and it is never freed.
+            self._replicate(op, mask)
+
+    def _global_id(self, value: ir.Value) -> Column:
+        column = self._identities.columns["gpu.global_id", self._global_ids[value]]
+        cast = {item: build.cast("index_cast", item, value.type) for item in dict.fromkeys(column)}
+        return [cast[item] for item in column]
+
+    def _replicate(self, op: ir.Operation, mask: Mask | None) -> None:
+        """One copy for each set of operands that some lane has."""
+        if op.name in ONCE_PER_LANE:
+            groups = [[lane] for lane in range(self.lanes.count)]
+            if self._genuine is not None and op.name not in SUBGROUP_COLLECTIVES:
+                mask = Mask(restrict(mask, self._genuine), has_active_lane=False)
+        else:
+            operands = zip(*(self[operand] for operand in op.operands), strict=True)
+            groups = list(group_by(operands).values()) or [list(range(self.lanes.count))]
+        if mask is not None and self._is_harmless(op, mask):
+            mask = None
+        results = [_run(op, partial(self._clone, op, group[0]), mask, group) for group in groups]
+        if len(groups) > 1 and mask is None and op.name in RULES and is_integer(op.result.type):
+            results = [[value] for value in self._relate(op, [made[0] for made in results])]
+        self._bind_results(op, groups, results)
+
+    def _bind_results(
+        self, op: ir.Operation, groups: list[list[int]], results: list[list[ir.Value]]
+    ) -> None:
+        for result, values in zip(op.results, zip(*results, strict=True), strict=True):
+            self._columns[result] = self.lanes.spread(groups, values)
+
+    def _clone(self, op: ir.Operation, lane: int) -> ir.Operation:
+        columns = self._columns
+        return clone_with(op, lambda value: columns[value][lane] if value in columns else None)
+
+    def _is_harmless(self, op: ir.Operation, mask: Mask) -> bool:
+        """Whether inactive lanes may run `op` too."""
+        if op.name in ALLOCATIONS:
+            return True
+        if not is_pure(op):
+            return False
+        if op.name.startswith("affine.") and op.name != "affine.delinearize_index":
+            text = str(op.attributes["map"]) if "map" in op.attributes else ""
+            return not any(f"{name} {of}" in text for name in ("div", "mod") for of in "s(")
+        if op.name.startswith("affine."):
+            return len(op.operands) == 1
+        if not any(word in op.name for word in ("div", "rem")) or op.name.endswith("f"):
+            return True
+        divisor = self[op.operands[1]]
+        is_constant = (ir.constant_int(divisor[0]) or 0) > 0
+        return is_uniform(divisor) and (is_constant or mask.has_active_lane)
+
+    def _relate(self, op: ir.Operation, values: list[ir.Value]) -> list[ir.Value]:
+        """Derives each of `values` from an earlier one, if they are a known distance apart.
+
+        So the lanes of `i / 128` become one value, and those of `i % n` stay neighbours.
+        """
+        firsts: dict[Hashable, tuple[ir.Value, int]] = {}
+        related = []
+        for value in values:
+            form = self.analysis.form(value)
+            first, constant = firsts.setdefault(form.symbolic_part, (value, form.constant))
+            if constant == form.constant:
+                value = first
+            elif op.name not in _KEEP_NEIGHBOURS_APART:
+                value = build.arith("addi", first, form.constant - constant)
+            related.append(value)
+        return related
+
+    def _all_reduce(self, op: ir.Operation, mask: Mask | None) -> None:
+        """The lanes of one block are combined first, in the thread."""
+        column, combine = self[op.operands[0]], combiner(enum_case(op, "op"))
+
+        def reduce_block(lanes: list[int]) -> ir.Operation:
+            total = reduce(combine, (column[lane] for lane in lanes))
+            copy = clone_with(op, lambda _: total)
+            copy.attributes["uniform"] = ir.UnitAttr.get()
+            return copy
+
+        groups = self.lanes.groups(BLOCK_AXES)
+        results = [_run(op, partial(reduce_block, group), mask, group) for group in groups]
+        self._bind_results(op, groups, results)
+
+    def _access_copy(self, op: ir.Operation, mask: Mask | None) -> None:
+        position = MEMREF_OPERAND[op.name]
+        copies = self._copies[op.operands[position]]
+        columns = [self[operand] for operand in op.operands]
+        lanes = range(self.lanes.count)
+        owners = lanes if op.name in ONCE_PER_LANE else map(copies.copy_of, lanes)
+        groups = list(group_by(zip(owners, *columns, strict=True)).values())
+
+        def access(lane: int) -> ir.Operation:
+            operands = [column[lane] for column in columns]
+            indices = copies.indices(operands[position + 1 :], copies.copy_of(lane))
+            kept = attributes_of(op) | {"alignment": None}
+            operands[position:] = [copies.memref, *indices]
+            return build.op(op.name, operands, [item.type for item in op.results], **kept)
+
+        results = [_run(op, partial(access, group[0]), mask, group) for group in groups]
+        self._bind_results(op, groups, results)
+
+
+def _run(
+    op: ir.Operation, make: Callable[[], ir.Operation], mask: Mask | None, lanes: Sequence[int]
+) -> list[ir.Value]:
+    """The results of `make`, which stands for `op` and runs only if one of `lanes` is active."""
+    guard = None if mask is None else mask.guard(lanes)
+    if guard is None:
+        return list(make().results)
+    types = [result.type for result in op.results]
+    otherwise = partial(poison, types) if types else None
+    return build.if_(guard, lambda: list(make().results), otherwise, types)

@@ -1,0 +1,72 @@
+"""How the threads of one entry are merged, and how that changes its launch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from math import gcd, prod
+
+from lowerdeck import ir
+from lowerdeck.runtime.spec import Dim3, Entry
+
+MERGE = "lowerdeck.merge"
+"""On an entry whose threads are yet to be merged."""
+
+ONES: Dim3 = (1, 1, 1)
+
+
+def dim3(numbers: Iterable[int]) -> Dim3:
+    x, y, z = numbers
+    return x, y, z
+
+
+@dataclass(frozen=True)
+class MergePlan:
+    threads: Dim3 = ONES
+    """How many neighbouring threads become one."""
+    blocks: Dim3 = ONES
+    """How many neighbouring blocks become one: each thread stands for its like in all of them."""
+    spacing: int = 1
+    """Along x, how far apart the merged threads are. A subgroup's width keeps scalars coalesced."""
+    packing: Dim3 = ONES
+    """How many of the smaller blocks are launched as one."""
+
+    @classmethod
+    def read(cls, entry: ir.Operation) -> MergePlan:
+        fields = ir.attribute(entry, MERGE)
+        shapes = {key: dim3(fields.get(key, ONES)) for key in ("threads", "blocks", "packing")}
+        return cls(spacing=fields.get("spacing", 1), **shapes)
+
+    def write(self, entry: ir.Operation) -> None:
+        entry.attributes[MERGE] = ir.to_attribute(asdict(self))
+
+    @property
+    def lanes(self) -> int:
+        return prod(self.threads) * prod(self.blocks)
+
+    @property
+    def may_pack_rows(self) -> bool:
+        """Whether the launcher may trade the packing along x for packing along y."""
+        return self.packing[0] > 1 and self.packing[1] == 1
+
+    def spacing_along(self, axis: int) -> int:
+        return self.spacing if axis == 0 else 1
+
+    def block_divisor(self, block_multiple: Dim3) -> Dim3:
+        """The part of `threads` that is found within one block. The rest spans blocks."""
+        return dim3(
+            gcd(self.threads[axis], block_multiple[axis] // self.spacing_along(axis))
+            for axis in range(3)
+        )
+
+    def keeps_blocks_apart(self, block_multiple: Dim3) -> bool:
+        """Whether each launched block holds whole blocks of the author's, as barriers need."""
+        is_exact = self.block_divisor(block_multiple) == self.threads
+        return is_exact and self.packing == ONES and self.spacing == 1
+
+    def applied_to(self, entry: Entry, block_multiple: Dim3) -> Entry:
+        within = self.block_divisor(block_multiple)
+        across = dim3(self.threads[a] // within[a] * self.blocks[a] for a in range(3))
+        return replace(
+            entry, block_divisor=within, grid_divisor=across, packing=self.packing, takes_grid=True
+        )

@@ -1,0 +1,138 @@
+"""Pads workgroup buffers against bank conflicts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import lcm
+
+from lowerdeck import ir
+from lowerdeck.analysis import bank_conflicts
+from lowerdeck.analysis.bank_conflicts import BANK_BYTES
+from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access, access_of
+from lowerdeck.analysis.indexing.values import IndexAnalysis
+from lowerdeck.analysis.kernel_spec import SCHEDULED, known_size
+from lowerdeck.analysis.memory_spaces import has_identity_layout
+from lowerdeck.analysis.shared_memory.buffers import Buffer, find_buffers
+from lowerdeck.ir import build
+from lowerdeck.passes.tuning.kernel_pass import KernelPass
+
+_RESERVE = 1024
+"""Bytes left for what later passes add, such as the partial sums of a block reduction."""
+
+
+@dataclass(frozen=True)
+class _Padding:
+    """`extra` elements after every `row` elements."""
+
+    row: int
+    extra: int
+
+    def moved(self, position: int) -> int:
+        return position + position // self.row * self.extra
+
+
+@dataclass(frozen=True)
+class PadSharedMemory(KernelPass):
+    """Lengthens the rows of a workgroup buffer whose columns would fall into few banks.
+
+    It tries each padding on the addresses of one subgroup, and keeps vector accesses aligned. A
+    flat buffer is padded after each run of elements that spans the banks. It declines where the
+    buffer has views, and where the kernel might no longer fit in workgroup memory.
+    """
+
+    name = "pad-shared-memory"
+    needs = ("gpu.barrier",)
+
+    def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
+        buffers = [] if SCHEDULED in kernel.attributes else find_buffers(kernel, ops)
+        analysis = IndexAnalysis(kernel)
+        room = self.target.max_shared_bytes - _RESERVE
+        room -= sum(room if b.size is None else b.size + b.alignment for b in buffers)
+        chosen = []
+        for buffer in buffers:
+            accesses = _direct_accesses(buffer, analysis)
+            if not accesses or (padding := self._best(buffer, accesses, kernel)) is None:
+                continue
+            growth = (buffer.size or 0) // padding.row * padding.extra
+            if growth > room:
+                message = "this buffer has bank conflicts, but padding might pass the memory limit"
+                ir.remark(buffer.location, message)
+                continue
+            room -= growth
+            chosen.append((buffer, accesses, padding))
+        for buffer, accesses, padding in chosen:
+            _pad(kernel, buffer, accesses, padding)
+
+    def _best(self, buffer: Buffer, accesses: list[Access], kernel: ir.Operation) -> _Padding | None:
+        """None unless some padding saves a fifth of the turns."""
+        banks, size = self.target.shared_banks, accesses[0].element_bytes
+        shape = buffer.type.shape
+        # Without a known block, threads are taken to be as wide as the rows that they work on.
+        block = known_size(kernel, "block") or (shape[-1] if len(shape) > 1 else banks, banks, 1)
+        threads = bank_conflicts.first_threads(block, banks)
+        start = accesses[0].analysis.layout(accesses[0].memref).start
+        # Accesses a constant apart conflict alike, so one of them stands for all.
+        alike: dict[object, Access] = {}
+        counts = Counter(alike.setdefault((a.address.symbolic_part, a.bytes), a) for a in accesses)
+        positions = {
+            access: [bank_conflicts.sample(access.address - start, t) // size for t in threads]
+            for access in counts
+        }
+
+        def cost(padding: _Padding) -> int:
+            return sum(
+                count * bank_conflicts.turns([padding.moved(p) * size for p in positions[a]], a.bytes, banks)
+                for a, count in counts.items()
+            )
+
+        now = cost(_Padding(1, 0))
+        if now <= sum(n * -(-a.bytes // BANK_BYTES) for a, n in counts.items()):
+            return None
+        best = min(_candidates(shape, accesses, banks), key=cost, default=None)
+        return best if best is not None and 5 * cost(best) <= 4 * now else None
+
+
+def _direct_accesses(buffer: Buffer, analysis: IndexAnalysis) -> list[Access]:
+    """All uses of `buffer`, or none if one of them would notice another shape."""
+    type_ = buffer.type
+    is_dense = isinstance(type_, ir.MemRefType) and has_identity_layout(type_)
+    if not (is_dense and buffer.size and type_.has_static_shape and type_.rank > 0):
+        return []
+    users = [op for value in buffer.values for op in ir.users(value) if op.name != "memref.dealloc"]
+    accesses = [access for op in users if (access := access_of(op, analysis)) is not None]
+    return accesses if len(accesses) == len(users) else []
+
+
+def _candidates(shape: list[int], accesses: list[Access], banks: int) -> Iterator[_Padding]:
+    """Smallest first. A vector must neither lose its alignment nor straddle the padding."""
+    size = accesses[0].element_bytes
+    row = shape[-1] if len(shape) > 1 else banks * BANK_BYTES // size
+    unit = lcm(BANK_BYTES, size)
+    for access in accesses:
+        stated = ir.attribute(access.op, "alignment", 1)
+        if not access.is_one_element:
+            column = access.analysis.form(access.indices[-1]) * size
+            if column.divisor % access.bytes or row * size % access.bytes:
+                return
+        unit = lcm(unit, stated, access.bytes)
+    for extra in range(unit, min(banks * BANK_BYTES, row * size // 2 + 1), unit):
+        yield _Padding(row, extra // size)
+
+
+def _pad(kernel: ir.Operation, buffer: Buffer, accesses: list[Access], padding: _Padding) -> None:
+    type_, shape = buffer.type, list(buffer.type.shape)
+    is_flat = len(shape) == 1
+    shape[-1] = padding.moved(shape[-1])
+    padded = ir.MemRefType.get(shape, type_.element_type, memory_space=type_.memory_space)
+    with build.at_start(kernel), buffer.location:
+        memref = build.value("memref.alloc", [], padded, segments=[0, 0], alignment=buffer.alignment)
+    for access in accesses:
+        operands, position = access.op.operands, MEMREF_OPERAND[access.op.name]
+        operands[position] = memref
+        if is_flat:
+            with build.before(access.op):
+                index = operands[position + 1]
+                rows = build.arith("divui", index, padding.row)
+                operands[position + 1] = build.arith("addi", index, build.arith("muli", rows, padding.extra))

@@ -1,0 +1,157 @@
+"""Adds the specialised entries of each kernel."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lowerdeck import ir
+from lowerdeck.analysis.attributions import parameters
+from lowerdeck.analysis.kernel_spec import ENTRY, SCHEDULED, entry_attribute, known_size
+from lowerdeck.ir.launch_shape import MAX_THREADS
+from lowerdeck.passes.base import TargetPass, option
+from lowerdeck.passes.merging.heuristics import Choice, Heuristics
+from lowerdeck.passes.merging.plan import MergePlan, dim3
+from lowerdeck.passes.merging.survey import Survey
+from lowerdeck.passes.tuning import preconditions
+from lowerdeck.passes.tuning.kernel_pass import hand_tuned_by, kernels_with_ops
+from lowerdeck.runtime.spec import Dim3, Entry, Precondition
+
+_UNMERGED = MergePlan()
+_UNKNOWN_BLOCK_MULTIPLE = 32
+
+
+@dataclass(frozen=True)
+class _Variant:
+    suffix: str
+    conditions: Sequence[Precondition]
+    choice: Choice | None = None
+
+
+@dataclass(frozen=True)
+class SpecializeKernels(TargetPass):
+    """Copies each kernel for the launches of which more is known than its types say.
+
+    There are at most three copies, and the launcher takes the first whose preconditions hold:
+    `aligned`, for arrays that allow the widest accesses and do not overlap; `merged`, for large
+    launches on any others; and `disjoint`, for the remaining launches of a kernel with loops. Each
+    also asks that indices fit 31 bits, and for the block size that the host code launches with.
+    The copies carry what they may assume, and a plan for `merge-threads`; later passes use both.
+    """
+
+    name = "specialize-kernels"
+
+    threads: tuple[int, ...] = option((), "Merge this many threads along x, y and z, at any size.")
+    blocks: tuple[int, ...] = option((), "Merge this many blocks along x, y and z, at any size.")
+
+    def run(self, module: ir.Operation) -> None:
+        kernels = list(kernels_with_ops(module))
+        done = {
+            (kernel.parent, ir.attribute(kernel, ENTRY)["kernel"])
+            for kernel, _, _ in kernels
+            if ENTRY in kernel.attributes
+        }
+        launched = _launched_blocks(module) if kernels else {}
+        symbols = {parent: ir.SymbolTable(parent) for parent in {k.parent for k, _, _ in kernels}}
+        for kernel, _, names in kernels:
+            name = ir.symbol_name(kernel)
+            if ENTRY in kernel.attributes or (kernel.parent, name) in done:
+                continue
+            if op_name := hand_tuned_by(names):
+                ir.remark(kernel, f"no specialised entry: the kernel uses {op_name}")
+                continue
+            blocks = launched.get((ir.symbol_name(kernel.parent), name), set())
+            block = known_size(kernel, "block") or (next(iter(blocks)) if len(blocks) == 1 else None)
+            for variant in list(self._variants(kernel, block)):
+                self._add_entry(kernel, variant, block, symbols[kernel.parent])
+
+    def _variants(self, kernel: ir.Operation, block: Dim3 | None) -> Iterator[_Variant]:
+        common = [*preconditions.narrow(kernel), *preconditions.exact_block(block or ())]
+        disjoint = preconditions.disjoint(kernel)
+        whole = [] if block else [Precondition("block", "multiple_of", _UNKNOWN_BLOCK_MULTIPLE)]
+        survey = Survey(kernel, [*common, *whole])
+        wide, plain = self._choices(survey)
+        alignment = self._alignment(survey, wide)
+        if wide is not None and (alignment or plain is None):
+            yield _Variant("aligned", [*common, *whole, *disjoint, *alignment], wide)
+        # Without loops or barriers there is little to reorder, so work in place is let in.
+        reorders = bool(survey.loops or survey.cooperates or "scf.while" in survey.names)
+        if plain is not None and (plain != wide or not alignment or not survey.cooperates):
+            yield _Variant("merged", [*common, *whole, *(disjoint if reorders else ())], plain)
+        if wide is None and alignment:
+            yield _Variant("aligned", [*common, *whole, *disjoint, *alignment])
+        if reorders and disjoint and not (SCHEDULED in kernel.attributes and alignment):
+            yield _Variant("disjoint", [*common, *disjoint])
+
+    def _choices(self, survey: Survey) -> tuple[Choice | None, Choice | None]:
+        """What to merge for aligned arrays, and what for any."""
+        choices: list[Choice | None] = [None, None]
+        obstacle = survey.unknown_ground()
+        if obstacle is None and (self.threads or self.blocks):
+            threads, blocks = (dim3((*given, 1, 1, 1)[:3]) for given in (self.threads, self.blocks))
+            choices[0] = Choice(MergePlan(threads, blocks), min_threads=0)
+        elif obstacle is None:
+            heuristics = Heuristics(survey, self.target)
+            choices = [heuristics.choose(aligned=True), heuristics.choose(aligned=False)]
+        for position, choice in enumerate(choices):
+            if choice is not None and (found := survey.obstacle(choice.plan)):
+                choices[position], obstacle = None, found
+        if choices == [None, None] and SCHEDULED not in survey.kernel.attributes:
+            where = survey.kernel if obstacle is None else obstacle.where
+            reason = "they would share no access" if obstacle is None else obstacle.reason
+            ir.remark(where, f"threads are not merged: {reason}")
+        return choices[0], choices[1]
+
+    def _alignment(self, survey: Survey, choice: Choice | None) -> list[Precondition]:
+        plan = _UNMERGED if choice is None else choice.plan
+        return preconditions.aligned(survey, plan, self.target.max_access_bytes)
+
+    def _add_entry(
+        self, kernel: ir.Operation, variant: _Variant, block: Dim3 | None, symbols: ir.SymbolTable
+    ) -> None:
+        name = ir.symbol_name(kernel)
+        symbol = f"{name}_{variant.suffix}"
+        while symbol in symbols:
+            symbol += "_"
+        copy = kernel.clone(ir.InsertionPoint(kernel)).operation
+        copy.attributes["sym_name"] = ir.to_attribute(symbol)
+        conditions = list(variant.conditions)
+        if variant.choice is not None:
+            variant.choice.plan.write(copy)
+            if variant.choice.min_threads:
+                conditions.insert(0, Precondition("threads", "at_least", variant.choice.min_threads))
+        entry = Entry(symbol, preconditions=tuple(preconditions.strongest(conditions)))
+        copy.attributes[ENTRY] = entry_attribute(name, entry)
+        if block is not None:
+            copy.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get(list(block))
+        elif MAX_THREADS not in copy.attributes:
+            copy.attributes[MAX_THREADS] = ir.to_attribute(self.target.max_threads_per_block)
+        _tell_llvm(copy, entry.preconditions)
+
+
+def _tell_llvm(entry: ir.Operation, conditions: Sequence[Precondition]) -> None:
+    """With `noalias`, LLVM finds for itself which loads may take the read-only path."""
+    attributes = ir.attribute(entry, "arg_attrs") and [
+        {item.name: item.attr for item in ir.DictAttr(one)} for one in entry.attributes["arg_attrs"]
+    ]
+    attributes = attributes or [{} for _ in parameters(entry)]
+    for condition in conditions:
+        if condition.quantity == "overlaps":
+            attributes[condition.argument]["llvm.noalias"] = ir.UnitAttr.get()
+        elif condition.quantity == "base":
+            attributes[condition.argument]["llvm.align"] = condition.bound
+    if any(attributes):
+        entry.attributes["arg_attrs"] = ir.to_attribute(attributes)
+
+
+def _launched_blocks(module: ir.Operation) -> dict[tuple[str, ...], set[Dim3 | None]]:
+    """The blocks that host code launches each kernel with. None stands for a computed one."""
+    found = defaultdict[tuple[str, ...], set[Dim3 | None]](set)
+    host = (op for op in ir.ops_in(ir.body(module)) if op.name != "gpu.module")
+    for launch in (launch for op in host for launch in ir.find(op, "gpu.launch_func")):
+        first = ir.attribute(launch, "operandSegmentSizes")[0] + 3
+        sizes = [ir.constant_int(size) or 0 for size in list(launch.operands)[first : first + 3]]
+        path = tuple(ir.SymbolRefAttr(launch.attributes["kernel"]).value)
+        found[path].add(dim3(sizes) if min(sizes) > 0 else None)
+    return found

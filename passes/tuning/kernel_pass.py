@@ -1,0 +1,50 @@
+"""Which kernels are tuned, and the base class of the passes that tune them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from lowerdeck import ir
+from lowerdeck.passes.base import TargetPass
+
+_BELOW_THE_GPU_DIALECT = ("nvgpu.", "nvvm.", "amdgpu.", "rocdl.", "llvm.", "gpu.subgroup_mma_")
+
+
+@dataclass(frozen=True)
+class KernelPass(TargetPass):
+    """A pass that rewrites one `gpu.func` kernel at a time."""
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """A kernel that has none of these ops is passed over."""
+
+    @abstractmethod
+    def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
+        """`ops` are those inside `kernel`, parents first."""
+
+    def run(self, module: ir.Operation) -> None:
+        for kernel, ops, names in kernels_with_ops(module):
+            if not (self.needs and names.isdisjoint(self.needs)) and not hand_tuned_by(names):
+                with kernel.location:
+                    self.tune(kernel, ops)
+
+
+def kernels_with_ops(
+    module: ir.Operation,
+) -> Iterator[tuple[ir.Operation, list[ir.Operation], set[str]]]:
+    """Each `gpu.func` kernel, with the ops inside it and their names."""
+    for kernel in ir.kernels(module):
+        if kernel.name == "gpu.func":
+            ops = ir.walk(kernel)[1:]
+            yield kernel, ops, {op.name for op in ops}
+
+
+def hand_tuned_by(names: set[str]) -> str | None:
+    """An op that ties its kernel to the threads, barriers and layouts that it was written with."""
+    return min((name for name in names if name.startswith(_BELOW_THE_GPU_DIALECT)), default=None)
+
+
+def blocks_in(kernel: ir.Operation, ops: list[ir.Operation]) -> list[ir.Block]:
+    return [block for op in (kernel, *ops) for region in op.regions for block in region.blocks]

@@ -1,0 +1,45 @@
+"""Building `scf.for` loops out of others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from lowerdeck import ir
+from lowerdeck.analysis.indexing.arithmetic import signed_range
+from lowerdeck.analysis.indexing.values import IndexAnalysis
+from lowerdeck.ir import build
+from lowerdeck.ir.editing import attributes_of
+
+LOOP_ANNOTATION = "loop_annotation"
+_ROLLED = "#llvm.loop_annotation<unroll = <disable = true>>"
+
+
+def for_like(
+    original: ir.Operation | None,
+    start: ir.Value,
+    stop: ir.Value,
+    step: ir.Value,
+    body: Callable[..., Sequence[ir.Value]],
+    carried: Sequence[ir.Value],
+    *,
+    keep_rolled: bool = False,
+) -> list[ir.Value]:
+    """`build.for_`, with the attributes of `original`. `keep_rolled` forbids unrolling it."""
+    attributes = {} if original is None else attributes_of(original)
+    if keep_rolled:
+        attributes[LOOP_ANNOTATION] = ir.Attribute.parse(_ROLLED)
+    types = [value.type for value in carried]
+    loop = build.op("scf.for", [start, stop, step, *carried], types, regions=1, **attributes)
+    build.fill_region(loop.regions[0], [start.type, *types], body)
+    return list(loop.results)
+
+
+def has_small_bounds(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
+    """Whether a few of the loop's bounds and steps can be added up in an `index`."""
+    return all(bound.fits(*signed_range(56)) for bound in analysis.loop_bounds(loop))
+
+
+def trip_count(start: ir.Value, stop: ir.Value, step: ir.Value) -> ir.Value:
+    """For a loop with small bounds. The division is unsigned, so that it can be narrowed."""
+    length = build.arith("maxsi", build.arith("subi", stop, start), 0)
+    return build.arith("divui", build.arith("addi", length, build.arith("subi", step, 1)), step)

@@ -1,0 +1,139 @@
+"""Unrolls loops so that many of their loads are in flight at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lowerdeck import ir
+from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access, accesses_in
+from lowerdeck.analysis.indexing.ordering import COLLECTIVES
+from lowerdeck.analysis.indexing.values import IndexAnalysis
+from lowerdeck.analysis.kernel_spec import ENTRY, SCHEDULED
+from lowerdeck.ir import build
+from lowerdeck.ir.editing import clone_body, replace_op
+from lowerdeck.passes.base import option
+from lowerdeck.passes.tuning.kernel_pass import KernelPass
+from lowerdeck.passes.tuning.loops import LOOP_ANNOTATION, for_like, has_small_bounds, trip_count
+
+_LOOPS = ("scf.for", "scf.while")
+_MAX_TRIPS = 32
+_STRIDED_FACTOR = 8
+"""A loop that threads share out has few iterations for each."""
+_SECOND_STAGE = 4
+
+
+@dataclass(frozen=True)
+class UnrollLoops(KernelPass):
+    """Unrolls short loops completely, and innermost loops that load global memory in part.
+
+    Iterations keep their order, so results do not change. `hoist-loads` then starts the loads early,
+    and `vectorize-accesses` combines those that have become neighbours.
+    """
+
+    name = "unroll-loops"
+    needs = ("scf.for",)
+
+    max_loads: int = option(32, "The most loads in an unrolled iteration.")
+    max_bytes: int = option(128, "The most bytes that an unrolled iteration loads.")
+    max_ops: int = option(640, "The most ops that unrolling turns one loop into.")
+    entries_only: bool = option(False, "Leave general entries to LLVM, which compiles them faster.")
+
+    def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
+        if SCHEDULED in kernel.attributes or (self.entries_only and ENTRY not in kernel.attributes):
+            return
+        analysis = IndexAnalysis(kernel)
+        # The analysis is asked before any op is erased. Inner loops come first.
+        sizes: dict[ir.Operation, int | None] = {}
+        work = []
+        for loop in (op for op in reversed(ops) if op.name == "scf.for"):
+            size = _size(loop, sizes)
+            sizes[loop] = None
+            if size is None or LOOP_ANNOTATION in loop.attributes:
+                continue
+            trips = analysis.trip_count(loop).known
+            if trips is not None and trips <= _MAX_TRIPS and trips * size <= self.max_ops:
+                sizes[loop] = max(trips, 0) * size
+                work.append((loop, max(trips, 0), ()))
+            elif (factors := self._factors(loop, size, analysis)) != ():
+                work.append((loop, 0, factors))
+        for loop, trips, factors in work:
+            with build.before(loop):
+                replace_op(loop, _in_stages(loop, factors) if factors else _completely(loop, trips))
+            loop.erase()
+
+    def _factors(self, loop: ir.Operation, size: int, analysis: IndexAnalysis) -> tuple[int, ...]:
+        """The unroll factor of each of the loops that `loop` becomes; none to leave it."""
+        loads = [a for a in accesses_in(loop, analysis) if a.is_load and not a.in_workgroup_memory]
+        if not loads or ir.find(loop, *COLLECTIVES):
+            return ()
+        if not has_small_bounds(loop, analysis):
+            ir.remark(loop, "this loop is not unrolled: its bounds may be too large to count with")
+            return ()
+        copies = [_copies(load, loop, analysis) for load in loads]
+        moved = sum(load.bytes * count for load, count in zip(loads, copies, strict=True))
+        most = min(self.max_loads // sum(copies), self.max_bytes // moved, self.max_ops // 2 // size)
+        trips, step = analysis.trip_count(loop), analysis.loop_bounds(loop)[2]
+        most = min(most, trips.high, _STRIDED_FACTOR if step.high > _MAX_TRIPS else most)
+        if most < 2:
+            return ()
+        factor = 1 << most.bit_length() - 1
+        if trips.divisor % factor == 0:
+            return (factor,)
+        second = factor // _SECOND_STAGE
+        return (factor, second, 1) if second > 1 else (factor, 1)
+
+
+def _size(loop: ir.Operation, sizes: dict[ir.Operation, int | None]) -> int | None:
+    """The ops in one iteration, or None if a loop will remain in it or it has no access."""
+    inside, total = ir.walk(loop)[1:], 0
+    for op in inside:
+        if op.name in _LOOPS:
+            if (unrolled := sizes.get(op)) is None:
+                return None
+            total += unrolled
+        elif op.name != "arith.constant":
+            total += 1
+    return total if any(op.name in MEMREF_OPERAND for op in inside) else None
+
+
+def _copies(load: Access, loop: ir.Operation, analysis: IndexAnalysis) -> int:
+    """How many of `load` there are once the loops between it and `loop` are gone."""
+    count, op = 1, load.op
+    while (op := ir.ancestor(op, "scf.for")) != loop:
+        count *= max(analysis.trip_count(op).high, 1)
+    return count
+
+
+def _repeat(
+    loop: ir.Operation, first: ir.Value, step: ir.Value, count: int, carried: Sequence[ir.Value]
+) -> list[ir.Value]:
+    """`count` iterations of `loop`. Counters are worked out in the type of `first`."""
+    type_, values = loop.operands[0].type, list(carried)
+    for number in range(count):
+        counter = build.arith("addi", first, build.arith("muli", step, number)) if number else first
+        values = clone_body(ir.body(loop), [build.cast("index_cast", counter, type_), *values])
+    return values
+
+
+def _completely(loop: ir.Operation, trips: int) -> list[ir.Value]:
+    start, _, step, *initial = loop.operands
+    return _repeat(loop, start, step, trips, initial)
+
+
+def _in_stages(loop: ir.Operation, factors: Sequence[int]) -> list[ir.Value]:
+    """One loop for each of `factors`, which takes over where the one before has to stop."""
+    extend = "index_castui" if "unsignedCmp" in loop.attributes else "index_cast"
+    first, stop, step = (build.cast(extend, v, build.index_type()) for v in list(loop.operands)[:3])
+    start, values = first, list(loop.operands)[3:]
+    trips = trip_count(first, stop, step)
+    for factor in factors:
+
+        def iteration(counter: ir.Value, *carried: ir.Value, count: int = factor) -> list[ir.Value]:
+            return _repeat(loop, counter, step, count, carried)
+
+        last_start = build.arith("subi", stop, build.arith("muli", step, factor - 1))
+        stride = build.arith("muli", step, factor)
+        values = for_like(None, start, last_start, stride, iteration, values, keep_rolled=True)
+        start = build.arith("addi", first, build.arith("muli", build.arith("divui", trips, factor), stride))
+    return values
