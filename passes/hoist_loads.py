@@ -54,7 +54,9 @@ class HoistLoads(KernelPass):
                 registers += needed
                 if anchor is None:
                     continue
-                fits = registers <= self.max_registers and ordering.can_pass(Touch.of(access), passed)
+                fits = registers <= self.max_registers and ordering.can_pass(
+                    Touch.of(access), passed
+                )
                 if fits and hoist_before(op.operands, anchor, is_pure):
                     op.move_before(anchor)
                 elif registers > self.max_registers:

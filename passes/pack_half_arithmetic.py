@@ -33,7 +33,11 @@ class PackHalfArithmetic(KernelPass):
         for op in [op for op in ops if op.name == "vector.from_elements"]:
             type_, elements = op.result.type, tuple(op.operands)
             is_pairs = type_.rank == 1 and len(elements) % 2 == 0
-            if is_pairs and isinstance(type_.element_type, halves) and _like_ops(elements, op.block):
+            if (
+                is_pairs
+                and isinstance(type_.element_type, halves)
+                and _like_ops(elements, op.block)
+            ):
                 with build.before(op):
                     replace_op(op, [_Packer(op.block).pack(elements, _MAX_DEPTH)])
                 op.erase()

@@ -65,7 +65,9 @@ class PadSharedMemory(KernelPass):
         for buffer, accesses, padding in chosen:
             _pad(kernel, buffer, accesses, padding)
 
-    def _best(self, buffer: Buffer, accesses: list[Access], kernel: ir.Operation) -> _Padding | None:
+    def _best(
+        self, buffer: Buffer, accesses: list[Access], kernel: ir.Operation
+    ) -> _Padding | None:
         """None unless some padding saves a fifth of the turns."""
         banks, size = self.target.shared_banks, accesses[0].element_bytes
         shape = buffer.type.shape
@@ -83,7 +85,10 @@ class PadSharedMemory(KernelPass):
 
         def cost(padding: _Padding) -> int:
             return sum(
-                count * bank_conflicts.turns([padding.moved(p) * size for p in positions[a]], a.bytes, banks)
+                count
+                * bank_conflicts.turns(
+                    [padding.moved(p) * size for p in positions[a]], a.bytes, banks
+                )
                 for a, count in counts.items()
             )
 
@@ -127,7 +132,9 @@ def _pad(kernel: ir.Operation, buffer: Buffer, accesses: list[Access], padding: 
     shape[-1] = padding.moved(shape[-1])
     padded = ir.MemRefType.get(shape, type_.element_type, memory_space=type_.memory_space)
     with build.at_start(kernel), buffer.location:
-        memref = build.value("memref.alloc", [], padded, segments=[0, 0], alignment=buffer.alignment)
+        memref = build.value(
+            "memref.alloc", [], padded, segments=[0, 0], alignment=buffer.alignment
+        )
     for access in accesses:
         operands, position = access.op.operands, MEMREF_OPERAND[access.op.name]
         operands[position] = memref
@@ -135,4 +142,6 @@ def _pad(kernel: ir.Operation, buffer: Buffer, accesses: list[Access], padding: 
             with build.before(access.op):
                 index = operands[position + 1]
                 rows = build.arith("divui", index, padding.row)
-                operands[position + 1] = build.arith("addi", index, build.arith("muli", rows, padding.extra))
+                operands[position + 1] = build.arith(
+                    "addi", index, build.arith("muli", rows, padding.extra)
+                )

@@ -52,7 +52,7 @@ class _Promoter:
         cells: dict[object, list[Access]] = {}
         for access in (touch.access for touch in effects.touches):
             if access is not None and _is_invariant(access, loop):
-                cells.setdefault((access.address.key, access.value.type), []).append(access)
+                cells.setdefault(_cell(access), []).append(access)
         chosen = []
         for cell in list(cells.values())[:_MAX_PROMOTED]:
             others = [touch for touch in effects.touches if touch.access not in cell]
@@ -80,7 +80,7 @@ class _Promoter:
     def _guards(
         self, cell: list[Access], loop: ir.Operation, is_written: bool
     ) -> list[ir.Operation] | None:
-        """Loops such that the element is accessed if they all run, and only then. None if none are."""
+        """Loops such that the element is accessed exactly if they all run, or else None."""
         nests = [list(_between(access.op, loop)) for access in cell]
         if any(op.name not in ("scf.for", "scf.if") for nest in nests for op in nest):
             return None
@@ -90,9 +90,9 @@ class _Promoter:
         for access, nest in zip(cell, nests, strict=True):
             bounds = [bound for op in nest for bound in list(op.operands)[:2]]
             is_certain = all(op.name == "scf.for" for op in nest) and set(nest) == shared
-            if is_certain and (not is_written or not access.is_load):
-                if not any(is_defined_inside(bound, loop) for bound in bounds):
-                    return [op for op in nest if self._analysis.trip_count(op).low < 1]
+            is_fixed = not any(is_defined_inside(bound, loop) for bound in bounds)
+            if is_certain and is_fixed and not (is_written and access.is_load):
+                return [op for op in nest if self._analysis.trip_count(op).low < 1]
         return None
 
     def _is_stored_just_before(self, access: Access, loop: ir.Operation) -> bool:
@@ -100,11 +100,10 @@ class _Promoter:
         ops = ir.ops_in(loop.block)
         for op in reversed(ops[: ops.index(loop)][-_MAX_PROMOTED:]):
             earlier = access_of(op, self._analysis)
-            if earlier is not None and not (earlier.is_load or earlier.is_atomic):
-                if earlier.address.key == access.address.key and earlier.bytes == access.bytes:
-                    return True
             if self._ordering.effects(op).fence:
                 return False
+            if earlier is not None and not earlier.is_load and _cell(earlier) == _cell(access):
+                return True
         return False
 
 
@@ -162,6 +161,10 @@ def _thread_through(
     extended = with_extra_result(holder, incoming, thread)
     holder.erase()
     return extended
+
+
+def _cell(access: Access) -> object:
+    return access.address.key, access.value.type
 
 
 def _is_invariant(access: Access, loop: ir.Operation) -> bool:

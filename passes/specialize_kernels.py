@@ -62,8 +62,10 @@ class SpecializeKernels(TargetPass):
                 ir.remark(kernel, f"no specialised entry: the kernel uses {op_name}")
                 continue
             blocks = launched.get((ir.symbol_name(kernel.parent), name), set())
-            block = known_size(kernel, "block") or (next(iter(blocks)) if len(blocks) == 1 else None)
-            for variant in list(self._variants(kernel, block)):
+            block = known_size(kernel, "block") or (
+                next(iter(blocks)) if len(blocks) == 1 else None
+            )
+            for variant in reversed(list(self._variants(kernel, block))):
                 self._add_entry(kernel, variant, block, symbols[kernel.parent])
 
     def _variants(self, kernel: ir.Operation, block: Dim3 | None) -> Iterator[_Variant]:
@@ -114,13 +116,16 @@ class SpecializeKernels(TargetPass):
         symbol = f"{name}_{variant.suffix}"
         while symbol in symbols:
             symbol += "_"
-        copy = kernel.clone(ir.InsertionPoint(kernel)).operation
+        # After the kernel, so that an error which they share is reported under its own name.
+        copy = kernel.clone(ir.InsertionPoint.after(kernel)).operation
         copy.attributes["sym_name"] = ir.to_attribute(symbol)
         conditions = list(variant.conditions)
         if variant.choice is not None:
             variant.choice.plan.write(copy)
             if variant.choice.min_threads:
-                conditions.insert(0, Precondition("threads", "at_least", variant.choice.min_threads))
+                conditions.insert(
+                    0, Precondition("threads", "at_least", variant.choice.min_threads)
+                )
         entry = Entry(symbol, preconditions=tuple(preconditions.strongest(conditions)))
         copy.attributes[ENTRY] = entry_attribute(name, entry)
         if block is not None:

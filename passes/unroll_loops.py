@@ -27,8 +27,8 @@ _SECOND_STAGE = 4
 class UnrollLoops(KernelPass):
     """Unrolls short loops completely, and innermost loops that load global memory in part.
 
-    Iterations keep their order, so results do not change. `hoist-loads` then starts the loads early,
-    and `vectorize-accesses` combines those that have become neighbours.
+    Iterations keep their order, so results do not change. `hoist-loads` then starts the loads
+    early, and `vectorize-accesses` combines those that have become neighbours.
     """
 
     name = "unroll-loops"
@@ -72,7 +72,9 @@ class UnrollLoops(KernelPass):
             return ()
         copies = [_copies(load, loop, analysis) for load in loads]
         moved = sum(load.bytes * count for load, count in zip(loads, copies, strict=True))
-        most = min(self.max_loads // sum(copies), self.max_bytes // moved, self.max_ops // 2 // size)
+        most = min(
+            self.max_loads // sum(copies), self.max_bytes // moved, self.max_ops // 2 // size
+        )
         trips, step = analysis.trip_count(loop), analysis.loop_bounds(loop)[2]
         most = min(most, trips.high, _STRIDED_FACTOR if step.high > _MAX_TRIPS else most)
         if most < 2:
@@ -135,5 +137,7 @@ def _in_stages(loop: ir.Operation, factors: Sequence[int]) -> list[ir.Value]:
         last_start = build.arith("subi", stop, build.arith("muli", step, factor - 1))
         stride = build.arith("muli", step, factor)
         values = for_like(None, start, last_start, stride, iteration, values, keep_rolled=True)
-        start = build.arith("addi", first, build.arith("muli", build.arith("divui", trips, factor), stride))
+        start = build.arith(
+            "addi", first, build.arith("muli", build.arith("divui", trips, factor), stride)
+        )
     return values

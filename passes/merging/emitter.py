@@ -162,7 +162,7 @@ class Emitter:
 
 
 class _RaggedLoop:
-    """A loop whose lanes have their own bounds. Each lane's counter is one counter plus an offset."""
+    """A loop whose lanes have their own bounds. Their counters are offsets from one counter."""
 
     def __init__(
         self, emitter: Emitter, loop: ir.Operation, slots: _Slots, mask: Mask | None
@@ -197,7 +197,9 @@ class _RaggedLoop:
             after = self._run(counter, before, running)
             # A slot may stand for an inactive lane and an active one, so the mask has no say here.
             goes_on = [is_running(limit) for limit in self._limits]
-            return self._slots.pack(select(goes_on, *pair) for pair in zip(after, before, strict=True))
+            return self._slots.pack(
+                select(goes_on, *pair) for pair in zip(after, before, strict=True)
+            )
 
         is_tail = start != self._start
         stop = combine("maxsi", limits)

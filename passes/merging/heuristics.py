@@ -2,7 +2,7 @@
 
 A thread that moves a few bytes cannot keep memory busy, and the chip starts blocks only so fast.
 Merging gives each thread about one widest access of each array, and lets threads share the loads
-that they have in common. It costs parallelism, so each plan comes with the launch size that it needs.
+that they have in common. It costs parallelism, so each plan has a least launch size.
 """
 
 from __future__ import annotations
@@ -113,7 +113,7 @@ class Heuristics:
         return self._fitted(replace(plan, blocks=(_floor_power_of_two(wanted), 1, 1)))
 
     def _fitted(self, plan: MergePlan) -> MergePlan:
-        """`plan` with fewer blocks, until their workgroup memory and their code are small enough."""
+        """`plan` with fewer blocks, until their workgroup memory and code are small enough."""
         limit = min(_SHARED_BYTES, self._target.max_shared_bytes)
         while plan.blocks != ONES:
             if plan.lanes <= self._max_lanes and self._shared_bytes(plan.blocks) <= limit:
@@ -131,7 +131,7 @@ class Heuristics:
         return total
 
     def _width(self, axis: int) -> int:
-        """How many neighbours along `axis` fill the widest access, in the array that needs fewest."""
+        """How many neighbours along `axis` fill the widest access, in the widest array."""
         widest = self._target.max_access_bytes
         steps = [step for access in self._moves if (step := self._step(access, axis))]
         return widest // max(power_of_two_in(step, widest) for step in steps) if steps else 1
@@ -183,7 +183,10 @@ class Heuristics:
         for access in self._moves:
             if access.is_load and len(access.indices) > 1 and self._varies(access, block_axis(1)):
                 row = form(access.indices[-2])
-                if seen.setdefault((access.memref, row.symbolic_part), row.constant) != row.constant:
+                if (
+                    seen.setdefault((access.memref, row.symbolic_part), row.constant)
+                    != row.constant
+                ):
                     return True
                 if any(atom.kind == "iteration" for atom in row.atoms()):
                     return True

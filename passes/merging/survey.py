@@ -10,7 +10,13 @@ from lowerdeck import ir
 from lowerdeck.analysis import attributions, control_flow
 from lowerdeck.analysis.aliases import READS, WRITES
 from lowerdeck.analysis.allocations import ALLOCATIONS
-from lowerdeck.analysis.indexing.accesses import ATOMICS, SCALAR_ACCESSES, VECTOR_ACCESSES, Access, access_of
+from lowerdeck.analysis.indexing.accesses import (
+    ATOMICS,
+    SCALAR_ACCESSES,
+    VECTOR_ACCESSES,
+    Access,
+    access_of,
+)
 from lowerdeck.analysis.indexing.ordering import (
     BLOCK_COLLECTIVES,
     SUBGROUP_COLLECTIVES,

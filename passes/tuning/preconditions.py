@@ -117,9 +117,9 @@ def _moving_parts(
         candidates.append(("iteration", 0, trips, ir.body(loop).arguments[0]))
     for kind, axis, count, origin in candidates:
         growth = slope(access.address, kind, axis, origin)
-        if count > 1 and growth is not None and not growth.terms:
-            if 0 < growth.constant <= 4 * access.bytes:
-                yield (kind, axis), growth.constant * count
+        step = 0 if growth is None or growth.terms else growth.constant
+        if count > 1 and 0 < step <= 4 * access.bytes:
+            yield (kind, axis), step * count
 
 
 def strongest(conditions: Iterable[Precondition]) -> list[Precondition]:

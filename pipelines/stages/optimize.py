@@ -18,7 +18,7 @@ from lowerdeck.pipelines.pipeline import Pipeline
 
 
 def optimize(options: LoweringOptions) -> Pipeline:
-    """`canonicalize` is left out: some of its folds round differently from the code they replace."""
+    """`canonicalize` is left out: some of its folds change how a result is rounded."""
     if options.opt_level == 0:
         return Pipeline()
     chip = options.chip

@@ -125,7 +125,9 @@ class Arithmetic:
     def minimum(self, left: Form, right: Form) -> Form:
         if (ordered := self.less(left, right + 1).known) is not None:
             return left if ordered else right
-        return self.either([left, right]).within(min(left.low, right.low), min(left.high, right.high))
+        return self.either([left, right]).within(
+            min(left.low, right.low), min(left.high, right.high)
+        )
 
     def maximum(self, left: Form, right: Form) -> Form:
         return self.minimum(left * -1, right * -1) * -1

@@ -48,7 +48,11 @@ def _rounded(
     dividend, divisor = (exact(operand, bits) for operand in operands)
     if divisor.low < 0:
         return math.unknown(bits)
-    return math.floor_divide(dividend - 1, divisor)[0] + 1 if up else math.floor_divide(dividend, divisor)[0]
+    return (
+        math.floor_divide(dividend - 1, divisor)[0] + 1
+        if up
+        else math.floor_divide(dividend, divisor)[0]
+    )
 
 
 def _shift_left(math: Arithmetic, _: ir.Operation, operands: Sequence[Form], bits: int) -> Form:

@@ -150,7 +150,9 @@ class Ordering:
         if op is None:
             kernel = self._analysis.kernel
             declared = attributions.workgroup_attributions(kernel)
-            return "own" if origin in declared + attributions.private_attributions(kernel) else "any"
+            return (
+                "own" if origin in declared + attributions.private_attributions(kernel) else "any"
+            )
         if op.name in ALLOCATIONS:
             return "own"
         if op.name in ("memref.get_global", "gpu.dynamic_shared_memory"):

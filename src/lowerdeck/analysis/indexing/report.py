@@ -41,7 +41,7 @@ class AccessReport:
 
 
 def report_accesses(kernel: ir.Operation, target: Target) -> list[AccessReport]:
-    """For a kernel as the `optimize` stage leaves it. Equal rows, as unrolling makes, appear once."""
+    """For a kernel as the `optimize` stage leaves it. Equal rows appear once."""
     analysis = IndexAnalysis(kernel)
     reports = (_report(access, target) for access in accesses_in(kernel, analysis))
     return list(dict.fromkeys(reports))
@@ -88,7 +88,9 @@ def _explain(access: Access, shortfall: Shortfall, wanted: int) -> AlignmentLoss
             return _loss(op, f"apply memref.assume_alignment with {wanted} to its result")
         return _loss(op, f"compute its result as a multiple of {multiple}")
     step = wanted // (multiple // atom.divisor)
-    remedy = f"the address moves in steps of {step} bytes: make rows and steps multiples of {wanted}"
+    remedy = (
+        f"the address moves in steps of {step} bytes: make rows and steps multiples of {wanted}"
+    )
     return _loss(_culprit(access, wanted), remedy)
 
 

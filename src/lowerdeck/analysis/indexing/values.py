@@ -127,7 +127,7 @@ class IndexAnalysis:
         return self._metadata(value, op) or cast(Form, self._join(value) or self.math.unknown(bits))
 
     def global_axis(self, form: Form) -> int | None:
-        """The axis along which `form` is the thread's position in the grid, however it was spelt."""
+        """The axis along which `form` is the thread's position in the grid, however spelt."""
         for atom in form.atoms():
             if atom.kind == "thread_id":
                 axis = atom.subject[1]
