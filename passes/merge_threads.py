@@ -68,7 +68,7 @@ class MergeThreads(TargetPass):
         with build.before(original[0]):
             block = [build.constant(size) for size in author_block] if author_block else launch[3:]
             identities = Identities(plan, lanes, block_multiple, launch[:3], block)
-            copies = {}
+            copies: dict[ir.Value, Copies] = {}
             for buffer in survey.buffers:
                 groups = lanes.groups(variance.of(*buffer.values) & BLOCK_AXES)
                 if len(groups) > 1:
@@ -119,5 +119,5 @@ def _append_launch_parameters(kernel: ir.Operation) -> None:
     types = [*(parameter.type for parameter in parameters), *[index] * _LAUNCH_PARAMETERS]
     kernel.attributes["function_type"] = ir.to_attribute(ir.FunctionType.get(types, []))
     if "arg_attrs" in kernel.attributes:
-        extended = [*kernel.attributes["arg_attrs"], *[{}] * _LAUNCH_PARAMETERS]
+        extended: list[object] = [*kernel.attributes["arg_attrs"], *[{}] * _LAUNCH_PARAMETERS]
         kernel.attributes["arg_attrs"] = ir.to_attribute(extended)

@@ -45,7 +45,7 @@ class UnrollLoops(KernelPass):
         analysis = IndexAnalysis(kernel)
         # The analysis is asked before any op is erased. Inner loops come first.
         sizes: dict[ir.Operation, int | None] = {}
-        work = []
+        work: list[tuple[ir.Operation, int, tuple[int, ...]]] = []
         for loop in (op for op in reversed(ops) if op.name == "scf.for"):
             size = _size(loop, sizes)
             sizes[loop] = None

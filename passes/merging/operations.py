@@ -161,7 +161,8 @@ class LaneValues:
         def access(lane: int) -> ir.Operation:
             operands = [column[lane] for column in columns]
             indices = copies.indices(operands[position + 1 :], copies.copy_of(lane))
-            kept = attributes_of(op) | {"alignment": None}
+            kept = attributes_of(op)
+            kept.pop("alignment", None)
             operands[position:] = [copies.memref, *indices]
             return build.op(op.name, operands, [item.type for item in op.results], **kept)
 

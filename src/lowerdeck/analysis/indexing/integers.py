@@ -121,9 +121,9 @@ def _affine_results(math: Arithmetic, op: ir.Operation, operands: Sequence[Form]
         if isinstance(expression, ir.AffineConstantExpr):
             return Form.number(expression.value)
         if isinstance(expression, ir.AffineDimExpr):
-            return operands[expression.position]
+            return operands[int(expression.position)]
         if isinstance(expression, ir.AffineSymbolExpr):
-            return operands[affine_map.n_dims + expression.position]
+            return operands[int(affine_map.n_dims + expression.position)]
         left, right = evaluate(expression.lhs), evaluate(expression.rhs)
         if isinstance(expression, ir.AffineAddExpr):
             return math.bounded(left + right, 64)
