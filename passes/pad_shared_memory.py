@@ -13,10 +13,15 @@ from lowerdeck.analysis.bank_conflicts import BANK_BYTES
 from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access, access_of
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.analysis.kernel_spec import SCHEDULED, known_size
-from lowerdeck.analysis.memory_spaces import has_identity_layout
-from lowerdeck.analysis.shared_memory.buffers import Buffer, find_buffers
+from lowerdeck.analysis.shared_memory import Buffer
 from lowerdeck.ir import build
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
+from lowerdeck.passes.tuning.workgroup_buffers import (
+    allocate_like,
+    fixed_buffers,
+    is_dense,
+    users_of,
+)
 
 _RESERVE = 1024
 """Bytes left for what later passes add, such as the partial sums of a block reduction."""
@@ -46,7 +51,7 @@ class PadSharedMemory(KernelPass):
     needs = ("gpu.barrier",)
 
     def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
-        buffers = [] if SCHEDULED in kernel.attributes else find_buffers(kernel, ops)
+        buffers = [] if SCHEDULED in kernel.attributes else fixed_buffers(kernel, ops) or []
         analysis = IndexAnalysis(kernel)
         room = self.target.max_shared_bytes - _RESERVE
         room -= sum(room if b.size is None else b.size + b.alignment for b in buffers)
@@ -101,11 +106,7 @@ class PadSharedMemory(KernelPass):
 
 def _direct_accesses(buffer: Buffer, analysis: IndexAnalysis) -> list[Access]:
     """All uses of `buffer`, or none if one of them would notice another shape."""
-    type_ = buffer.type
-    is_dense = isinstance(type_, ir.MemRefType) and has_identity_layout(type_)
-    if not (is_dense and buffer.size and type_.has_static_shape and type_.rank > 0):
-        return []
-    users = [op for value in buffer.values for op in ir.users(value) if op.name != "memref.dealloc"]
+    users = users_of(buffer) if is_dense(buffer) and buffer.type.rank > 0 else []
     accesses = [access for op in users if (access := access_of(op, analysis)) is not None]
     return accesses if len(accesses) == len(users) else []
 
@@ -127,21 +128,16 @@ def _candidates(shape: list[int], accesses: list[Access], banks: int) -> Iterato
 
 
 def _pad(kernel: ir.Operation, buffer: Buffer, accesses: list[Access], padding: _Padding) -> None:
-    type_, shape = buffer.type, list(buffer.type.shape)
-    is_flat = len(shape) == 1
-    shape[-1] = padding.moved(shape[-1])
-    padded = ir.MemRefType.get(shape, type_.element_type, memory_space=type_.memory_space)
-    with build.at_start(kernel), buffer.location:
-        memref = build.value(
-            "memref.alloc", [], padded, segments=[0, 0], alignment=buffer.alignment
-        )
+    *rows, columns = buffer.type.shape
+    with build.at_start(kernel):
+        memref = allocate_like(buffer, [*rows, padding.moved(columns)])
     for access in accesses:
         operands, position = access.op.operands, MEMREF_OPERAND[access.op.name]
         operands[position] = memref
-        if is_flat:
+        if not rows:
             with build.before(access.op):
                 index = operands[position + 1]
-                rows = build.arith("divui", index, padding.row)
+                runs = build.arith("divui", index, padding.row)
                 operands[position + 1] = build.arith(
-                    "addi", index, build.arith("muli", rows, padding.extra)
+                    "addi", index, build.arith("muli", runs, padding.extra)
                 )

@@ -10,6 +10,7 @@ from lowerdeck.analysis.indexing.accesses import SCALAR_ACCESSES
 from lowerdeck.analysis.shared_memory import Buffer
 from lowerdeck.ir import build
 from lowerdeck.passes.merging.lanes import Groups
+from lowerdeck.passes.tuning.workgroup_buffers import allocate_like, users_of
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,12 @@ class Copies:
 
     @classmethod
     def allocate(cls, buffer: Buffer, groups: Groups) -> Copies:
-        type_, shape = buffer.type, list(buffer.type.shape) or [1]
-        users = {user.name for value in buffer.values for user in ir.users(value)}
+        shape = list(buffer.type.shape) or [1]
         # With alternating elements, one vector access serves all the lanes.
-        alternate = users <= {*SCALAR_ACCESSES, "memref.dealloc"}
+        alternate = all(user.name in SCALAR_ACCESSES for user in users_of(buffer))
         rows = None if alternate else shape[0]
         shape[-1 if alternate else 0] *= len(groups)
-        grown = ir.MemRefType.get(shape, type_.element_type, memory_space=type_.memory_space)
-        with buffer.location:
-            return cls(build.value("memref.alloc", [], grown, segments=[0, 0]), groups, rows)
+        return cls(allocate_like(buffer, shape), groups, rows)
 
     def copy_of(self, lane: int) -> int:
         return next(number for number, group in enumerate(self.groups) if lane in group)

@@ -31,10 +31,10 @@ from lowerdeck.analysis.lane_variance import (
     block_axis,
     thread_axis,
 )
-from lowerdeck.analysis.memory_spaces import has_identity_layout
-from lowerdeck.analysis.shared_memory.buffers import Buffer, find_buffers
+from lowerdeck.analysis.shared_memory import Buffer
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.tuning.loops import has_small_bounds
+from lowerdeck.passes.tuning.workgroup_buffers import fixed_buffers, is_dense, users_of
 from lowerdeck.runtime.spec import Dim3, Precondition
 
 ONCE_PER_LANE = frozenset((*ATOMICS, *SUBGROUP_COLLECTIVES, "gpu.printf"))
@@ -44,7 +44,7 @@ _UNDERSTOOD = ONCE_PER_LANE | READS | WRITES | {
     *STRUCTURED, *BLOCK_COLLECTIVES, "scf.yield", "scf.condition", "gpu.return", "cf.assert",
     "memref.atomic_yield", "memref.dealloc",
 }  # fmt: skip
-_REPLICABLE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.atomic_rmw", "memref.dealloc")
+_REPLICABLE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.atomic_rmw")
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,12 @@ class Survey:
         self.analysis = IndexAnalysis(kernel, assumed)
 
     @cached_property
+    def _fixed_buffers(self) -> list[Buffer] | None:
+        return fixed_buffers(self.kernel, self.ops)
+
+    @property
     def buffers(self) -> list[Buffer]:
-        return find_buffers(self.kernel, self.ops)
+        return self._fixed_buffers or []
 
     @cached_property
     def variance(self) -> LaneVariance:
@@ -122,6 +126,8 @@ class Survey:
             return Obstacle(kernel, "its control flow is not structured")
         if attributions.private_attributions(kernel):
             return Obstacle(kernel, "it has private memory")
+        if self._fixed_buffers is None:
+            return Obstacle(kernel, "one of its workgroup buffers has no fixed storage")
         for op in self.ops:
             if op.name in ALLOCATIONS:
                 if not ir.is_workgroup_memory(op.result.type):
@@ -173,12 +179,8 @@ class Survey:
 
 def _indirect_user(buffer: Buffer) -> ir.Operation | None:
     """A user that keeps the buffer from growing to hold several blocks' copies."""
-    type_ = buffer.type
-    is_dense = isinstance(type_, ir.MemRefType) and has_identity_layout(type_)
-    for user in (user for value in buffer.values for user in ir.users(value)):
-        if not (is_dense and type_.has_static_shape and user.name in _REPLICABLE_USES):
-            return user
-    return None
+    unfit = (u for u in users_of(buffer) if not is_dense(buffer) or u.name not in _REPLICABLE_USES)
+    return next(unfit, None)
 
 
 def contains(ops: Sequence[ir.Operation], names: Iterable[str]) -> bool:
