@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.ownership import analyze_ownership
-from lowerdeck.errors import CompileError
+from lowerdeck.errors import CompileError, Diagnostic
+from lowerdeck.ir import bindings
 from lowerdeck.passes.base import Pass
 
 
@@ -19,12 +20,18 @@ class CheckLeaks(Pass):
     name = "check-leaks"
 
     def run(self, module: ir.Operation) -> None:
-        errors = []
-        for function in analyze_ownership(module):
-            for found in function.findings:
-                if found.is_certain:
-                    errors.append(ir.diagnostic("error", found.op, found.message, found.notes))
-                else:
-                    ir.warning(found.op, found.message, found.notes)
+        errors = _check(module)
+        bindings.drop_unreachable_handles()
         if errors:
             raise CompileError(errors)
+
+
+def _check(module: ir.Operation) -> list[Diagnostic]:
+    errors = []
+    for function in analyze_ownership(module):
+        for found in function.findings:
+            if found.is_certain:
+                errors.append(ir.diagnostic("error", found.op, found.message, found.notes))
+            else:
+                ir.warning(found.op, found.message, found.notes)
+    return errors

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lowerdeck import ir
 from lowerdeck.analysis.ownership import analyze_ownership
 from lowerdeck.analysis.ownership.placement import plan_deallocs
+from lowerdeck.ir import bindings
 from lowerdeck.passes.base import Pass
 from lowerdeck.passes.deallocation.emission import emit_deallocs
 from lowerdeck.passes.deallocation.run_time import (
@@ -26,17 +27,22 @@ class InsertDeallocs(Pass):
     name = "insert-deallocs"
 
     def run(self, module: ir.Operation) -> None:
-        uses_flags = False
-        for function in analyze_ownership(module):
-            plan = plan_deallocs(function)
-            # MLIR may add a helper function, and only to the top module.
-            is_top_level = module.name == "builtin.module" and function.function.parent == module
-            may_use_flags = plan.needs_flags and is_top_level
-            if may_use_flags and function.state and deallocate_at_run_time(function.state):
-                uses_flags = True
-                continue
-            emit_deallocs(plan.deallocs)
-            for found in plan.undecided:
-                ir.warning(found.op, f"{found.message}; it is left as it is", found.notes)
-        if uses_flags:
-            lower_conditional_deallocs(module)
+        _mend(module)
+        bindings.drop_unreachable_handles()
+
+
+def _mend(module: ir.Operation) -> None:
+    uses_flags = False
+    for function in analyze_ownership(module):
+        plan = plan_deallocs(function)
+        # MLIR may add a helper function, and only to the top module.
+        is_top_level = module.name == "builtin.module" and function.function.parent == module
+        may_use_flags = plan.needs_flags and is_top_level
+        if may_use_flags and function.state and deallocate_at_run_time(function.state):
+            uses_flags = True
+            continue
+        emit_deallocs(plan.deallocs)
+        for found in plan.undecided:
+            ir.warning(found.op, f"{found.message}; it is left as it is", found.notes)
+    if uses_flags:
+        lower_conditional_deallocs(module)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from functools import cache
 from importlib import import_module
@@ -35,6 +36,8 @@ core = _import("ir")
 passmanager = _import("passmanager")
 rewrite = _import("rewrite")
 
+_PREDATES_22 = not hasattr(rewrite, "RewritePatternSet")
+
 
 def require_iree(job: str) -> None:
     if host != "iree":
@@ -46,16 +49,25 @@ def refuse_if_too_old(job: str, failure: Exception) -> None:
     if host == "iree":
         return
     message = str(failure)
-    predates_22 = not hasattr(rewrite, "RewritePatternSet")
     lacks_api = isinstance(failure, AttributeError) and "'mlir." in message
     # Before 22, running native passes invalidates more handles than it does now.
-    if predates_22 and (lacks_api or "has been invalidated" in message):
-        raise MissingDependencyError(f"{job} needs the bindings of MLIR 22 or later") from None
+    if _PREDATES_22 and (lacks_api or "has been invalidated" in message):
+        need = f"{job} needs the bindings of MLIR 22 or later ({message})"
+        raise MissingDependencyError(need) from failure
     if isinstance(failure, core.MLIRError) and message.startswith("Unable to parse"):
         reason = failure.error_diagnostics[0].message
         raise MissingDependencyError(
             f"{job} needs a newer MLIR than this host's: {reason}"
         ) from None
+
+
+def drop_unreachable_handles() -> None:
+    """Call this after leaving handles to ops in reference cycles, while the ops still exist.
+
+    Before 22, collecting a freed op's handle invalidates that of any new op at the same address.
+    """
+    if _PREDATES_22:
+        gc.collect()
 
 
 def iree_api() -> Any:

@@ -36,7 +36,7 @@ def postorder(
     return order
 
 
-def predecessors_of(successors: Mapping[Node, Sequence[Node]]) -> dict[Node, list[Node]]:
+def predecessors_of(successors: Mapping[Node, Sequence[Node]]) -> defaultdict[Node, list[Node]]:
     predecessors = defaultdict(list)
     for node, targets in successors.items():
         for target in targets:

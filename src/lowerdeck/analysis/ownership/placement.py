@@ -108,8 +108,8 @@ def _groups(state: State) -> Iterator[tuple[list[Allocation], list[Holder]]]:
         for holder in state.buffers.values()
         if not any(reference.is_slice for reference in holder.contents)
     }
-    linked = {key: [] for key in leaking} | graphs.predecessors_of(held) | held
-    unseen = set(linked)
+    linked = graphs.predecessors_of(held) | held
+    unseen = {*linked, *leaking}
     for allocation in leaking:
         if group := graphs.postorder([allocation], linked, unseen):
             holders = [item for item in group if isinstance(item, History)]
