@@ -6,6 +6,7 @@ from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import ENTRY
 from lowerdeck.backend.serialization import serialize
 from lowerdeck.passes.base import TargetPass, option
+from lowerdeck.passes.pass_tensor_maps_by_value import PassTensorMapsByValue
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class SerializeKernels(TargetPass):
     def run(self, module: ir.Operation) -> None:
         if module.name != "builtin.module":
             raise ir.error(module, f"{self.name!r} replaces a gpu.module, so it cannot nest in one")
+        if not self.specialised:  # Upstream passes a pointer to each tensor map.
+            PassTensorMapsByValue(undo=True).run(module)
         for gpu_module in ir.gpu_modules(module):
             kernels = ir.kernels(gpu_module)
             if unconverted := [kernel for kernel in kernels if kernel.name != "llvm.func"]:
