@@ -42,8 +42,8 @@ class Group:
     def source(self) -> str:
         steps = "\n".join(
             f"""scf.execute_region {{
-              {text}
               %row = arith.constant {row} : index
+              {text}
               memref.store %r, %out[%row, %i] : memref<?x?xT>
               scf.yield
             }}"""
@@ -152,9 +152,18 @@ def _exact_float_operations(type_: str) -> dict[str, str]:
         "%y = arith.maxnumf %x, %n : T %z = arith.fptosi %y : T to i32 "
         "%r = arith.sitofp %z : i32 to T"
     )
+    operations["atomic addf"] = (
+        "memref.store %a, %out[%row, %i] : memref<?x?xT> "
+        "%old = memref.atomic_rmw addf %b, %out[%row, %i] : (T, memref<?x?xT>) -> T "
+        "%r = memref.load %out[%row, %i] : memref<?x?xT>"
+    )
     narrower = {"f32": ("f16", "bf16", "f8E4M3FN", "f8E5M2"), "f64": ("f16", "bf16", "f32")}
     for other in narrower.get(type_, ()):
         operations |= _round_trip("truncf", "extf", other)
+    for mode in ("downward", "upward", "toward_zero", "to_nearest_away") * (type_ == "f32"):
+        operations[f"truncf {mode}"] = (
+            f"%x = arith.truncf %a {mode} : T to f16 %r = arith.extf %x : f16 to T"
+        )
     return operations
 
 

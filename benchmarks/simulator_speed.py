@@ -50,7 +50,8 @@ def simulate(name: str, shape: tuple[int, ...], chip: str) -> tuple[float, float
 
     first = seconds(run, repeats=1)
     np.testing.assert_allclose(arrays[-1], expected, rtol=1e-5)
-    later, checked = seconds(run), seconds(lambda: check(run))
+    repeats = REPEATS if shape[0] in (AXPY_SIZE, MATMUL_SIZE) else 1
+    later, checked = seconds(run, repeats), seconds(lambda: check(run), repeats)
     return first, later, checked, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

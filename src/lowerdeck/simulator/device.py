@@ -47,7 +47,7 @@ class Simulator(Machine, Device):
                 self.memory.discard(region)
 
     def allocate(self, size: int, label: str, stream: Stream = 0, misalignment: int = 0) -> int:
-        return self.memory.allocate(size, label, misalignment, self.call_location)
+        return self.memory.allocate(size, label, misalignment)
 
     def free(self, address: int, stream: Stream = 0) -> None:
         self.memory.free(address, self.call_location)

@@ -45,7 +45,6 @@ class Region:
     data: Array
     stride: int = 0
     """The distance between the copies in `data`."""
-    origin: SourceLocation | None = None
     freed: Event | None = None
     _views: dict[tuple[int, bool], Array] = field(default_factory=dict, repr=False)
 
@@ -111,11 +110,8 @@ class Memory:
             raise DeviceError(f"cannot allocate {size} bytes for {label}") from None
         return self.add(Region(label, space, offset, size, data))
 
-    def allocate(
-        self, size: int, label: str, misalignment: int = 0, origin: SourceLocation | None = None
-    ) -> int:
+    def allocate(self, size: int, label: str, misalignment: int = 0) -> int:
         region = self.reserve(size, label, offset=misalignment)
-        region.origin = origin
         self._heap[region.base] = region
         return region.base
 
@@ -130,10 +126,6 @@ class Memory:
             raise Fault(Finding("invalid-free", event, (nearest.freed,)))
         what = nearest.label if nearest else f"address {address:#x}"
         raise Fault(Finding("invalid-free", Event(f"{what} is not a heap allocation", location)))
-
-    def live(self) -> list[Region]:
-        """What `allocate` gave and `free` has not taken back."""
-        return list(self._heap.values())
 
     def view(self, address: int, size: int, location: SourceLocation | None = None) -> Array:
         """The bytes at `address`, not a copy."""

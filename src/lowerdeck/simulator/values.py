@@ -83,7 +83,7 @@ def to_python(value: Value, row: int = 0) -> Any:
 def wrap(value: Array, type_: Numeric) -> Array:
     """Integers of any NumPy type, reduced to the width of `type_`."""
     if value.dtype == object or type_.bits > 64:
-        return (value.astype(object) & ((1 << type_.bits) - 1)).astype(type_.dtype)
+        value = value.astype(object) & (1 << type_.bits) - 1
     value = value.astype(type_.dtype, copy=False)
     if not type_.fills_dtype:
         value = value & (1 << type_.bits) - 1

@@ -80,6 +80,14 @@ def test_atomics_take_turns_in_the_order_of_threads(kind, combine):
     assert (counters.tolist(), values.tolist()) == (model, expected)
 
 
+@pytest.mark.parametrize(("chip", "total"), [("sm_90", 0), ("gfx942", 4 * 2.0**-149)])
+def test_nvidia_flushes_subnormal_atomic_sums(chip, total):
+    source = TICKETS.replace("KIND", "addf").replace("i32", "f32")
+    sums = np.zeros(1, "f4")
+    launch(source, chip, sums, np.zeros(4, "i8"), np.full(4, 2.0**-149, "f4"), threads=4)
+    assert sums[0] == total
+
+
 def test_a_seed_shuffles_the_schedule_repeatably():
     def tickets(seed):
         seen = np.ones(256, "i4")

@@ -11,8 +11,10 @@ from lowerdeck.simulator import access
 from lowerdeck.simulator.access import Manner
 from lowerdeck.simulator.batch import Threads
 from lowerdeck.simulator.instructions import floats, integers
+from lowerdeck.simulator.memory import region_number
 from lowerdeck.simulator.observer import Ordering, Scope
 from lowerdeck.simulator.op import Op
+from lowerdeck.simulator.rounding import flush_to_zero
 from lowerdeck.simulator.rules import Compute, Effect, rule
 from lowerdeck.simulator.types import Numeric
 from lowerdeck.simulator.values import Array, from_bytes, group, spread, to_bytes
@@ -137,13 +139,23 @@ def compare_and_swap(current: Array, starts: Array, expected: Array, desired: Ar
 @rule("llvm.atomicrmw")
 def _read_modify_write(op: Op) -> Effect:
     type_, ordering = op.result, ordering_of(op)
-    update = updater(_OPERATIONS[op.integer("bin_op")], type_)
-    return Effect(
-        lambda threads, pointer, value: atomically(
-            threads, pointer, type_, ordering, update, value
-        ),
-        polls=op.result_is_used,
-    )
+    name = _OPERATIONS[op.integer("bin_op")]
+    exact = updater(name, type_)
+    # NVIDIA's adder for f32 in global memory knows no subnormal numbers.
+    flushes = op.dialect == "nvvm" and name == "fadd" and type_.bits == 32
+
+    def flushing(current: Array, starts: Array, values: Array) -> Array:
+        first = current.copy()
+        current[:] = flush_to_zero(current)
+        found = exact(current, starts, flush_to_zero(values))
+        found[starts], current[:] = first, flush_to_zero(current)
+        return found
+
+    def run(threads: Threads, pointer: Array, value: Array) -> Array:
+        update = flushing if flushes and region_number(int(pointer[0])) else exact
+        return atomically(threads, pointer, type_, ordering, update, value)
+
+    return Effect(run, polls=op.result_is_used)
 
 
 @rule("llvm.cmpxchg")

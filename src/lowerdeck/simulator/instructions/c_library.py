@@ -1,13 +1,10 @@
-"""Traps, assertions, the host's heap, and the calls that a run's own handlers answer."""
+"""Traps, assertions, and the calls that a run's own handlers answer."""
 
 from __future__ import annotations
-
-import numpy as np
 
 from lowerdeck.simulator import access
 from lowerdeck.simulator.batch import Threads
 from lowerdeck.simulator.findings import Fault, Finding
-from lowerdeck.simulator.instructions.pointers import pointer_to
 from lowerdeck.simulator.op import Op
 from lowerdeck.simulator.rules import Effect, Rule, rule
 from lowerdeck.simulator.values import Array, Value, from_python, to_python
@@ -30,23 +27,6 @@ def _fail_assertion(_: Op) -> Effect:
         raise Fault(Finding("assertion", threads.event(0, f"fails the assertion {text!r}")))
 
     return Effect(fail)
-
-
-@rule("malloc", "aligned_alloc", "free")
-def _heap(op: Op) -> Effect:
-    if op.dialect is not None:
-        raise NotImplementedError("a kernel as its caller")
-
-    def allocate(threads: Threads, *operands: Array) -> Array:
-        memory, size = threads.batch.machine.memory, int(operands[-1][0])
-        label = f"the allocation of line {op.location.line}" if op.location else "an allocation"
-        return pointer_to(memory.allocate(size, label, origin=op.location))
-
-    def free(threads: Threads, pointer: Array) -> None:
-        if np.any(pointer):
-            threads.batch.machine.memory.free(int(pointer[0]), op.location)
-
-    return Effect(free if op.name == "free" else allocate)
 
 
 def external_call(op: Op, built_in: Rule | None) -> Effect:
