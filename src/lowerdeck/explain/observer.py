@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from lowerdeck import ir
 from lowerdeck.analysis.control_flow import lookup
 from lowerdeck.errors import Diagnostic
 from lowerdeck.explain.report import Section
+from lowerdeck.explain.sections.accesses import describe_accesses
 from lowerdeck.explain.sections.memory import describe_memory
 from lowerdeck.explain.sections.remarks import Remark
 from lowerdeck.explain.sections.schedule import describe_schedule
@@ -18,6 +20,7 @@ from lowerdeck.files import Source
 from lowerdeck.passes.convert_to_dynamic_shared_memory import ConvertToDynamicSharedMemory
 from lowerdeck.passes.shared_memory import launches
 from lowerdeck.pipelines.pipeline import Step
+from lowerdeck.pipelines.vendors import lowering_for
 from lowerdeck.runtime.spec import Dim3
 from lowerdeck.targets import Target
 
@@ -36,12 +39,14 @@ class Observer:
     def __init__(self, source: Source, target: Target) -> None:
         self.remarks: dict[Remark, None] = {}
         self._target = target
+        legalize = lowering_for(target.chip).stage("legalize")
+        self._first_after_optimization: Step | None = legalize.steps[0]
         self._lines = {name: text.encode().split(b"\n") for name, text in source.texts.items()}
-        self._sections: defaultdict[int, list[Section]] = defaultdict(list)
+        self._sections: defaultdict[int, list[Section | None]] = defaultdict(list)
         self._launches: dict[int, HostLaunch] = {}
         self._places: dict[tuple[str, str], int] = {}
 
-    def sections(self, module: str, symbol: str) -> list[Section]:
+    def sections(self, module: str, symbol: str) -> list[Section | None]:
         return self._sections[self._places[module, symbol]]
 
     def host_launch(self, module: str, symbol: str) -> HostLaunch:
@@ -49,8 +54,13 @@ class Observer:
 
     @contextmanager
     def __call__(self, step: Step, module: ir.Operation) -> Iterator[None]:
+        if step == self._first_after_optimization:
+            self._first_after_optimization = None  # The same pass may run again later.
+            self._describe(module, describe_schedule)
+            self._describe(module, partial(describe_accesses, target=self._target))
         if isinstance(step.pass_, ConvertToDynamicSharedMemory):
-            self._describe_kernels(module)
+            self._describe(module, partial(describe_memory, target=self._target, lines=self._lines))
+            self._read_launches(module)
         with ir.collect_diagnostics() as said:
             yield
         self.remarks.update(dict.fromkeys(_remark(step, diagnostic) for diagnostic in said))
@@ -59,11 +69,14 @@ class Observer:
             for place, kernel in enumerate(ir.kernels(module))
         }
 
-    def _describe_kernels(self, module: ir.Operation) -> None:
+    def _describe(
+        self, module: ir.Operation, describe: Callable[[ir.Operation], Section | None]
+    ) -> None:
+        for place, kernel in enumerate(ir.kernels(module)):
+            self._sections[place].append(describe(kernel))
+
+    def _read_launches(self, module: ir.Operation) -> None:
         places = {kernel: place for place, kernel in enumerate(ir.kernels(module))}
-        for kernel, place in places.items():
-            found = [describe_schedule(kernel), describe_memory(kernel, self._target, self._lines)]
-            self._sections[place] += filter(None, found)
         for launch in ir.find(module, "gpu.launch_func"):
             if (kernel := lookup(launch, "kernel")) in places:
                 self._launches.setdefault(places[kernel], _host_launch(launch))

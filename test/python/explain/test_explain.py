@@ -97,6 +97,15 @@ def test_a_linalg_kernel_shows_its_schedule(repository):
     assert general_entry(report)["schedule"]["text"].startswith("rows{")
 
 
+def test_an_access_names_what_would_restore_its_width(repository):
+    report = explain(repository / "benchmarks/kernels/partitioned_copy_f16.mlir", "gfx942")
+    *_, specialised, general = json.loads(to_json(report))["kernels"][0]["entries"]
+    assert {(row["bytes"], row["width"]) for row in general["accesses"]["rows"]} == {(16, 2)}
+    assert "memref.assume_alignment %x" in general["accesses"]["rows"][0]["losses"][0]["remedy"]
+    assert {row["width"] for row in specialised["accesses"]["rows"]} == {16}
+    assert {"subject": "%x", "requirement": "no overlap"} in specialised["launch"]["conditions"]
+
+
 def test_remarks_name_their_pass_and_line(phases):
     report = explain(phases, "gfx942", opt_level=0, passes="remove-needless-barriers")
     remarks = json.loads(to_json(report))["passes"]["remarks"]

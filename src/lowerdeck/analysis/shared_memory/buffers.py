@@ -13,7 +13,6 @@ from lowerdeck.analysis import attributions, memory_spaces
 from lowerdeck.analysis.aliases import Access, Effect, Uses, trace
 from lowerdeck.analysis.allocations import ALLOCATIONS, largest_byte_size, refuse_carried
 from lowerdeck.analysis.control_flow import symbol_table
-from lowerdeck.ir.names import argument_name
 
 WIDEST_ACCESS = 16
 MAX_ALIGNMENT = 1024
@@ -73,8 +72,12 @@ def _attributed(kernel: ir.Operation) -> Iterator[Buffer]:
         if size is None:
             raise _unknown_size(value.location, value.type)
         stated = attributions.stated_alignment(kernel, attributions.WORKGROUP_ATTRIBUTES, position)
-        name = f"%{argument_name(value)}" if value.location.is_a_name() else "attribution"
+        name = _name(value.location, "attribution")
         yield _buffer(name, value.type, value.location, [value], size, stated)
+
+
+def _name(location: ir.Location, default: str) -> str:
+    return f"%{location.name_str}" if location.is_a_name() else default
 
 
 def _allocated(op: ir.Operation) -> Buffer:
@@ -82,7 +85,9 @@ def _allocated(op: ir.Operation) -> Buffer:
     if size is None and ir.users(op.result):
         raise _unknown_size(op.location, type_)
     stated = ir.attribute(op, "alignment", 1)
-    buffer = _buffer(op.name, type_, op.location, [op.result], size or 0, stated, op)
+    buffer = _buffer(
+        _name(op.location, op.name), type_, op.location, [op.result], size or 0, stated, op
+    )
     refuse_carried(op, buffer.uses.aliases)
     return buffer
 

@@ -11,7 +11,23 @@ from lowerdeck.explain.report import Section
 from lowerdeck.runtime.spec import Dim3, Entry, KernelSpec, Precondition
 
 _LAUNCH_QUANTITIES = ("grid", "block", "extent", "threads")
-_WITH_AXIS = ("size", "stride")
+_PER_ROW = 3
+_PHRASES = {
+    "base": "base address",
+    "largest": "indices",
+    "size": "size {axis}",
+    "stride": "stride {axis}",
+    "grid": "grid.{letter}",
+    "block": "block.{letter}",
+    "extent": "threads along {letter}",
+}
+_RELATIONS = {
+    "multiple_of": "a multiple of",
+    "equals": "=",
+    "at_most": "<=",
+    "at_least": ">=",
+    "below": "<",
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,11 @@ class Conditions(Section):
         needs = defaultdict(list)
         for condition in self.conditions:
             needs[condition.subject].append(condition.requirement)
-        rows = [(subject, ", ".join(found)) for subject, found in needs.items()]
+        rows = [
+            (subject if start == 0 else "", ", ".join(found[start : start + _PER_ROW]))
+            for subject, found in needs.items()
+            for start in range(0, len(found), _PER_ROW)
+        ]
         blocks: list[Block] = [Table(("of", "requires"), rows)]
         for what, divisor in (("grid", self.grid_divisor), ("block", self.block_divisor)):
             if divisor != (1, 1, 1):
@@ -49,13 +69,10 @@ def describe_conditions(kernel: KernelSpec, entry: Entry) -> Conditions:
 
 
 def _describe(kernel: KernelSpec, condition: Precondition) -> Condition:
-    quantity: str = condition.quantity
-    relation = f"{condition.relation.replace('_', ' ')} {condition.bound}"
+    quantity, axis = condition.quantity, condition.axis
+    phrase = _PHRASES.get(quantity, quantity).format(axis=axis, letter="xyz"[axis : axis + 1])
+    requirement = f"{phrase} {_RELATIONS[condition.relation]} {condition.bound}"
     if quantity in _LAUNCH_QUANTITIES:
-        axis = "" if quantity == "threads" else f" {'xyz'[condition.axis]}"
-        return Condition("the launch", f"{quantity}{axis} {relation}")
-    subject = f"%{kernel.parameters[condition.argument].name}"
-    if quantity == "overlaps":
-        return Condition(subject, "no overlap")
-    axis = f" {condition.axis}" if quantity in _WITH_AXIS else ""
-    return Condition(subject, f"{quantity}{axis} {relation}")
+        return Condition("launch", requirement)
+    name = kernel.parameters[condition.argument].name
+    return Condition(f"%{name}", "no overlap" if quantity == "overlaps" else requirement)

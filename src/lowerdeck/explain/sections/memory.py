@@ -113,6 +113,8 @@ def describe_memory(
     """`kernel` is about to be pooled, and `lines` holds the text of each source file."""
     plan = plan_shared_memory(kernel)
     peak_time, live = plan.peak()
+    # A pass that reshapes a buffer leaves the old one unread, at the same location.
+    in_use = {ir.source_location(placed.buffer.location) for placed in plan.placements}
 
     def declared(buffer: Buffer) -> tuple[str, str, SourceLocation | None, int]:
         location = ir.source_location(buffer.location)
@@ -120,6 +122,7 @@ def describe_memory(
         type_ = re.sub(r", (3|#gpu.address_space<workgroup>)>$", ">", str(buffer.type))
         return name or buffer.name, type_, location, buffer.size or 0
 
+    unread = [Declared(*declared(buffer)) for buffer in plan.unread]
     return Memory(
         shared_bytes=plan.size + ir.attribute(kernel, SHARED_BYTES, 0),
         limit=target.max_shared_bytes,
@@ -135,7 +138,7 @@ def describe_memory(
             )
             for placed in sorted(plan.placements, key=lambda p: (p.offset, p.request.first))
         ],
-        removed=[Declared(*declared(buffer)) for buffer in plan.unread],
+        removed=[buffer for buffer in unread if buffer.location not in in_use],
         added_barriers=_barrier_points(plan),
         uses_dynamic_memory=bool(plan.dynamic),
     )
