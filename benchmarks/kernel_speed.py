@@ -97,7 +97,7 @@ def main() -> int:
     upstream = Upstream(args.target, args.mlir_opt, args.upstream_ptx)
     if args.compile_only:
         for workload in workloads:
-            upstream.ptx(workload.source)
+            upstream.assembly(workload.source)
         return 0
 
     from lowerdeck.runtime.cuda import open_gpu

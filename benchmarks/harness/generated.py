@@ -29,7 +29,9 @@ def _module(*kernels: str) -> str:
 
 def _arithmetic(count: int) -> list[str]:
     names = ("addf", "mulf", "subf")
-    steps = [f"%v{n + 1} = arith.{names[n % 3]} %v{n}, %v{max(n - 3, 0)} : f32" for n in range(count)]
+    steps = [
+        f"%v{n + 1} = arith.{names[n % 3]} %v{n}, %v{max(n - 3, 0)} : f32" for n in range(count)
+    ]
     return [*steps, f"%last = arith.negf %v{count} : f32"]
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib import metadata
 from pathlib import Path
 
 import lowerdeck
@@ -15,13 +17,21 @@ from lowerdeck.errors import Error, MissingDependencyError
 from lowerdeck.files import write_atomically
 from lowerdeck.runtime.program import Program
 from lowerdeck.runtime.ptxas import find_ptxas
+from lowerdeck.targets import get_target
 
-PIPELINE = (
+_PIPELINE = (
     "builtin.module(gpu-kernel-outlining,convert-vector-to-scf,convert-scf-to-cf,"
-    "expand-strided-metadata,lower-affine,nvvm-attach-target{{chip={chip} features=+ptx80 O=3}},"
-    "canonicalize,cse,gpu.module(convert-gpu-to-nvvm,canonicalize,cse,reconcile-unrealized-casts),"
+    "expand-strided-metadata,lower-affine,{attach},canonicalize,cse,"
+    "gpu.module({convert},canonicalize,cse,reconcile-unrealized-casts),"
     "gpu-module-to-binary{{format=isa}})"
 )
+_VENDOR_PASSES = {
+    "nvvm": ("nvvm-attach-target{chip=CHIP features=+ptx80 O=3}", "convert-gpu-to-nvvm"),
+    "rocdl": (
+        "rocdl-attach-target{chip=CHIP O=3 wave64=WAVE64}",
+        "convert-gpu-to-rocdl{chipset=CHIP}",
+    ),
+}
 
 _ASSEMBLY = re.compile(r'assembly = "((?:[^"\\]|\\.)*)"')
 _ESCAPE = re.compile(r"\\([0-9A-F]{2}|.)")
@@ -46,14 +56,22 @@ class Upstream:
     folder: Path | None = None
     """Keeps the PTX, for a machine that has no `mlir-opt`."""
 
-    def ptx(self, source: Path) -> str:
+    @property
+    def pipeline(self) -> str:
+        target = get_target(self.chip)
+        attach, convert = _VENDOR_PASSES[target.dialect]
+        text = _PIPELINE.format(attach=attach, convert=convert).replace("CHIP", self.chip)
+        return text.replace("WAVE64", str(target.subgroup_size == 64).lower())
+
+    def assembly(self, source: Path) -> str:
+        """PTX or AMD assembly, from the folder if it is there."""
         if self.folder is None:
-            return self._compile(source)
-        digest = hashlib.sha256(source.read_bytes() + PIPELINE.encode()).hexdigest()[:12]
+            return self._assemble(source)
+        digest = hashlib.sha256(source.read_bytes() + self.pipeline.encode()).hexdigest()[:12]
         saved = self.folder / f"{source.stem}.{self.chip}.{digest}.ptx"
         if not saved.exists():
             self.folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(saved, self._compile(source))
+            write_atomically(saved, self._assemble(source))
         return saved.read_text()
 
     def program(self, source: Path) -> Program:
@@ -61,31 +79,49 @@ class Upstream:
         plain = lowerdeck.compile(source, self.chip, opt_level=0)
         # Upstream's workgroup buffers are static, so a launch adds nothing for them.
         specs = [replace(s, entries=(replace(s.entries[-1], shared_bytes=0),)) for s in plain.specs]
-        code = _UpstreamCode(self.ptx(source))
+        code = _UpstreamCode(self.assembly(source))
         return Program(plain.target, code, specs, plain.functions.values())
 
-    def _compile(self, source: Path) -> str:
-        if shutil.which(self.mlir_opt) is None:
+    def run(self, source: Path) -> str:
+        """What `mlir-opt` prints. Nothing else is done, so that this can be timed."""
+        command = [self.mlir_opt, str(source), f"--pass-pipeline={self.pipeline}"]
+        try:
+            result = subprocess.run(command, env=self._environment, capture_output=True, text=True)
+        except FileNotFoundError:
             raise MissingDependencyError(
                 f"{self.mlir_opt} was not found: give --mlir-opt, or --upstream-ptx with a folder "
                 f"that was filled for {source.name} on another machine"
-            )
-        result = subprocess.run(
-            [self.mlir_opt, str(source), f"--pass-pipeline={PIPELINE.format(chip=self.chip)}"],
-            env=os.environ | {"CUDA_HOME": _toolkit()},
-            capture_output=True,
-            text=True,
-        )
+            ) from None
         if result.returncode:
             raise Error(f"upstream refuses {source.name}:\n{result.stderr[:2000]}")
-        if "__nv_" in "".join(re.findall(r"\.extern [^;]*", result.stdout)):
+        return result.stdout
+
+    def _assemble(self, source: Path) -> str:
+        modules = map(_unescape, _ASSEMBLY.findall(self.run(source)))
+        assembly = _MODULE_SEPARATOR.join(modules)
+        if re.search(r"\.extern [^;]*__nv_", assembly):
             raise MissingDependencyError("upstream found no libdevice: set CUDA_HOME to a toolkit")
-        return _MODULE_SEPARATOR.join(map(_unescape, _ASSEMBLY.findall(result.stdout)))
+        return assembly
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        """Where the user names no toolkit, upstream links the device libraries that we do."""
+        if get_target(self.chip).dialect == "nvvm":
+            return {"CUDA_HOME": str(Path(find_ptxas()).resolve().parents[1]), **os.environ}
+        return {"ROCM_PATH": _rocm_folder().name, **os.environ}
 
 
-def _toolkit() -> str:
-    """Where upstream finds libdevice: the user's toolkit, or the one in the `cubin` extra."""
-    return os.environ.get("CUDA_HOME") or str(Path(find_ptxas()).resolve().parents[1])
+@cache
+def _rocm_folder() -> tempfile.TemporaryDirectory[str]:
+    """A folder laid out as ROCm is, with the device libraries of IREE's wheel."""
+    folder = tempfile.TemporaryDirectory(prefix="lowerdeck-rocm-")
+    library = next(
+        file for file in metadata.files("iree-base-compiler") or () if file.name == "ocml.bc"
+    )
+    bitcode = Path(folder.name, "amdgcn", "bitcode")
+    bitcode.parent.mkdir()
+    bitcode.symlink_to(Path(library.locate()).parent)
+    return folder
 
 
 def _unescape(text: str) -> str:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import argparse
 import sys
+from typing import TYPE_CHECKING
 
+from lowerdeck.errors import CommandLineError
 from lowerdeck.tools.compile_arguments import add_compile_arguments
 from lowerdeck.tools.launch_arguments import (
     add_launch_arguments,
@@ -18,13 +20,18 @@ from lowerdeck.tools.launch_arguments import (
 )
 from lowerdeck.tools.program_arguments import add_program_arguments, open_program
 from lowerdeck.tools.reporting import EXIT_FINDINGS
+from lowerdeck.tools.simulator_arguments import add_simulator_arguments, simulator_options
+
+if TYPE_CHECKING:
+    from lowerdeck.runtime.device import Device
+    from lowerdeck.targets import Target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program_arguments(parser)
     parser.add_argument(
         "--device",
-        type=_device,
+        type=_device_name,
         metavar="{cuda,cuda:N,sim}",
         help="default: cuda for an NVIDIA target, sim for an AMD one",
     )
@@ -46,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what the next output must be, written as an --input is",
     )
     add_tolerance_arguments(parser)
+    add_simulator_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
     invocation = invocation_from(args)
     with open_program(args) as program:
-        outcome = invocation.run(program, args.device)
+        outcome = invocation.run(program, _open_device(args, program.target))
     differences = outcome.differences(args.expected_output, tolerance_from(args))
     for name, destination in outcome.select(args.output):
         if destination == "-":
@@ -68,7 +76,20 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_FINDINGS if differences else 0
 
 
-def _device(name: str) -> str:
+def _open_device(args: argparse.Namespace, target: Target) -> str | Device:
+    from lowerdeck.runtime.placement import default_device
+
+    name: str = args.device or default_device(target)
+    if name == "sim":
+        from lowerdeck.simulator.device import Simulator
+
+        return Simulator(**simulator_options(args))
+    if args.shuffle is not None:
+        raise CommandLineError("--shuffle needs --device sim")
+    return name
+
+
+def _device_name(name: str) -> str:
     if name in ("cuda", "sim") or (name.startswith("cuda:") and name[5:].isdecimal()):
         return name
     raise argparse.ArgumentTypeError(f"expected cuda, cuda:N or sim, got {name!r}")

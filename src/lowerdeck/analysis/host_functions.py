@@ -84,7 +84,7 @@ def extract_host_functions(module: ir.Operation) -> Iterator[HostFunction]:
 def _describe(name: str, type_: ir.Type, written: bool = False) -> Parameter:
     if isinstance(type_, ir.UnrankedMemRefType):
         return Parameter(name, "other", str(type_), str(type_.element_type), written=written)
-    return describe_parameter(name, type_, written)
+    return replace(describe_parameter(name, type_), written=written)
 
 
 class _Reader:

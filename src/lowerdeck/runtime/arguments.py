@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from lowerdeck.errors import LaunchError
@@ -75,7 +74,6 @@ def fit_elements(element: Element, view: View) -> View:
     return view._replace(element=element.name)
 
 
-@lru_cache(maxsize=1024)
 def fit_view(parameter: Parameter, view: View) -> View:
     """`view` as the memref `parameter` sees it."""
     view = fit_elements(get_element(parameter.element), view)
@@ -95,7 +93,8 @@ def fit_view(parameter: Parameter, view: View) -> View:
         raise LaunchError(f"expected {expected}, got strides {view.strides} (in elements)")
     offset = view.offset if parameter.offset is None else parameter.offset
     fitted = view._replace(shape=shape, strides=strides, offset=offset)
-    check_alignment(fitted.address, natural_alignment(fitted))
+    if fitted.address % (alignment := natural_alignment(fitted)):
+        raise misaligned(alignment)
     return fitted
 
 
@@ -104,9 +103,8 @@ def natural_alignment(view: View) -> int:
     return element.size // (2 if element.kind == "complex" else 1) if view.size else 1
 
 
-def check_alignment(address: int, alignment: int) -> None:
-    if address % alignment:
-        raise LaunchError(f"the array's address is not a multiple of {alignment} bytes")
+def misaligned(alignment: int) -> LaunchError:
+    return LaunchError(f"the array's address is not a multiple of {alignment} bytes")
 
 
 def check_shape(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
+import struct
+import threading
 import weakref
 from array import array
 from collections.abc import Callable, Sequence
@@ -74,20 +76,21 @@ class CudaDevice(Device):
 
     def prepare(self, launch: Launch) -> Callable[[Stream], None]:
         function = self._function(launch)
-        parameters = _pack_parameters(launch.arguments)
-        (grid_x, grid_y, grid_z), (x, y, z), shared_bytes, cluster = launch.shape
+        grid, block, shared_bytes, cluster = launch.shape
         if shared_bytes > function.shared_limit:
             self._set(function, "MAX_DYNAMIC_SHARED_SIZE_BYTES", shared_bytes)
             function.shared_limit = shared_bytes
+        packed = function.pack(*launch.arguments)
         if cluster:
-            return self._prepare_clustered(launch, function, cluster, parameters)
-        launch_kernel = driver.cuLaunchKernel
-        head = (function.handle, grid_x, grid_y, grid_z, x, y, z, shared_bytes)
+            return self._prepare_clustered(launch, function, cluster, packed)
+        head = (function.handle, *grid, *block, shared_bytes)
 
         def start(stream: Stream) -> None:
-            # Our context is nearly always current, so only a refusal pays for switching to it.
-            if launch_kernel(*head, stream, parameters, 0)[0]:
-                self._launch(launch, launch_kernel, *head, stream, parameters, 0)
+            with function.lock:
+                function.values[:] = packed
+                # Our context is nearly always current, so only a refusal pays for switching.
+                if driver.cuLaunchKernel(*head, stream, function.table, 0)[0]:
+                    self._launch(launch, driver.cuLaunchKernel, *head, stream, function.table, 0)
 
         return start
 
@@ -159,19 +162,19 @@ class CudaDevice(Device):
         return pool
 
     def _function(self, launch: Launch) -> _Function:
-        if launch.code not in self._loaded:
+        if (loaded := self._loaded.get(launch.code)) is None:
             if launch.target.dialect != "nvvm":
                 raise LaunchError(
                     f"code for {launch.target.chip} cannot run on CUDA; {_ON_THE_CPU}"
                 )
-            self._loaded[launch.code] = _LoadedCode({}, {})
-        modules, functions = self._loaded[launch.code]
+            loaded = self._loaded[launch.code] = _LoadedCode({}, {})
+        modules, functions = loaded
         if launch.symbol not in functions:
             image = launch.code.image(launch.symbol)
             if image not in modules:
                 modules[image] = self._load(launch, image)
             handle = self.call(driver.cuModuleGetFunction, modules[image], launch.symbol.encode())
-            functions[launch.symbol] = _Function(handle)
+            functions[launch.symbol] = _Function(handle, launch.arguments)
         return functions[launch.symbol]
 
     def _load(self, launch: Launch, image: bytes) -> Any:
@@ -210,7 +213,7 @@ class CudaDevice(Device):
             )
 
     def _prepare_clustered(
-        self, launch: Launch, function: _Function, cluster: Sequence[int], parameters: object
+        self, launch: Launch, function: _Function, cluster: Sequence[int], packed: bytes
     ) -> Callable[[Stream], None]:
         if math.prod(cluster) > _PORTABLE_CLUSTER_SIZE:
             self._set(function, "NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
@@ -226,33 +229,34 @@ class CudaDevice(Device):
             config.blockDimX, config.blockDimY, config.blockDimZ = shape.block
             config.sharedMemBytes, config.hStream = shape.shared_bytes, stream
             config.attrs, config.numAttrs = [attribute], 1
-            self._launch(launch, driver.cuLaunchKernelEx, config, function.handle, parameters, 0)
+            with function.lock:
+                function.values[:] = packed
+                self._launch(
+                    launch, driver.cuLaunchKernelEx, config, function.handle, function.table, 0
+                )
 
         return start
 
 
 class _Function:
-    """A loaded entry, and the dynamic workgroup memory that it has been allowed so far."""
+    """A loaded entry, with the buffer from which the driver copies each launch's arguments."""
 
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: Any, arguments: Sequence[bytes]) -> None:
         self.handle = handle
         self.shared_limit = 0
+        sizes = [len(argument) + 7 & ~7 for argument in arguments]
+        self.pack = struct.Struct("".join(f"{size}s" for size in sizes)).pack
+        self.lock = threading.Lock()
+        words = array("Q", bytes(sum(sizes)))
+        self.values = memoryview(words).cast("B")
+        self._pointers = array("Q", itertools.accumulate(sizes, initial=words.buffer_info()[0]))
+        self.table = self._pointers.buffer_info()[0]
 
 
 class _LoadedCode(NamedTuple):
     modules: dict[bytes, Any]
     """By image, so that entries which share one share its globals."""
     functions: dict[str, _Function]
-
-
-def _pack_parameters(arguments: Sequence[bytes]) -> array[int]:
-    """One buffer with the driver's table of pointers, followed by the values they point at."""
-    count = len(arguments)
-    values = [value.ljust(len(value) + 7 & ~7, b"\0") for value in arguments]
-    buffer = array("Q", bytes(8 * count) + b"".join(values) + bytes(8))
-    starts = itertools.accumulate(map(len, values), initial=buffer.buffer_info()[0] + 8 * count)
-    buffer[:count] = array("Q", starts)[:count]
-    return buffer
 
 
 def _check(returned: tuple[Any, ...]) -> Any:

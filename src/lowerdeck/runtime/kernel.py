@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -39,8 +39,8 @@ class Kernel:
         self._scalars = [
             i for i, item in enumerate(spec.parameters) if not checks.takes_array(item)
         ]
-        self._layouts: dict[Hashable, Layout] = {}
-        self._starts: dict[Hashable, Start] = {}
+        self._layouts: dict[object, Layout] = {}
+        self._starts: dict[object, Start] = {}
 
     @property
     def name(self) -> str:
@@ -113,12 +113,18 @@ class Kernel:
 
     def start(self, request: Request, device: Device, values: Sequence[Any], on: Stream) -> None:
         """Queues a launch whose arrays are views of `device`'s memory."""
-        values = self._encode_scalars(values)
-        if device.ordinal is None:
-            self._prepare(device, values, request)(on)
-        else:
-            key = (device, request, *values)
-            _recall(self._starts, key, self._prepare, device, values, request)(on)
+        if self._scalars:
+            values = self._encode_scalars(values)
+        key = (device, request, *values)
+        try:
+            start = self._starts.get(key)
+        except TypeError:  # Such as a grid given as a list.
+            return self._prepare(device, values, request)(on)
+        if start is None:
+            start = self._prepare(device, values, request)
+            if device.ordinal is not None:  # A simulator is too large to keep alive.
+                remember(self._starts, key, start)
+        start(on)
 
     def __repr__(self) -> str:
         parameters = ", ".join(f"{item.name}: {item.type}" for item in self.parameters)
@@ -129,8 +135,6 @@ class Kernel:
         return Placement(arguments)
 
     def _encode_scalars(self, values: Sequence[Any]) -> Sequence[Any]:
-        if not self._scalars:
-            return values
         encoded = list(values)
         for index in self._scalars:
             parameter = self.spec.parameters[index]
@@ -142,7 +146,11 @@ class Kernel:
 
     def _layout(self, values: Sequence[Any], request: Request) -> Layout:
         key = (request, *[value[1:] if type(value) is View else type(value) for value in values])
-        return _recall(self._layouts, key, self._lay_out, values, request)
+        try:
+            layout = self._layouts.get(key)
+        except TypeError:
+            return self._lay_out(values, request)
+        return layout or remember(self._layouts, key, self._lay_out(values, request))
 
     def _lay_out(self, values: Sequence[Any], request: Request) -> Layout:
         shape = checks.check_shape(self.spec, self._target, *request)
@@ -152,21 +160,19 @@ class Kernel:
         layout = self._layout(values, request)
         if layout.is_empty:
             return _do_nothing
-        entry, shape, trailing, _ = layout.choose(values)
-        encoded = layout.encode(values, device) + trailing
-        return device.prepare(Launch(self._target, self._code, entry.symbol, shape, encoded))
+        choice = layout.choose(values)
+        encoded = layout.encode(values, device) + choice.trailing
+        return device.prepare(
+            Launch(self._target, self._code, choice.entry.symbol, choice.shape, encoded)
+        )
 
 
-def _recall(memory: dict[Hashable, T], key: Any, make: Callable[..., T], *inputs: object) -> T:
-    try:
-        known = memory.get(key)
-    except TypeError:  # Such as a grid given as a list.
-        return make(*inputs)
-    if known is None:
-        if len(memory) >= _REMEMBERED:
-            memory.clear()
-        known = memory[key] = make(*inputs)
-    return known
+def remember(memory: dict[Any, T], key: object, value: T) -> T:
+    """Keeps `memory` small. Forgetting everything at once costs nothing on the way there."""
+    if len(memory) >= _REMEMBERED:
+        memory.clear()
+    memory[key] = value
+    return value
 
 
 def _do_nothing(stream: Stream) -> None:

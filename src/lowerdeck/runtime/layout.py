@@ -41,8 +41,12 @@ class Choice(NamedTuple):
     shape: LaunchShape
     trailing: list[bytes]
     """The arguments that the entry takes after the kernel's own."""
+    alignments: list[tuple[int, int, int]]
+    """Each array's address, plus the second number, must be a multiple of the third."""
+    gaps: list[tuple[int, int, int, int]]
+    """From one array's address to another's, the distance must not lie between these bounds."""
     conditions: list[Precondition]
-    """Those that only a launch can decide."""
+    """On the values of scalars."""
 
 
 class _Array(NamedTuple):
@@ -74,38 +78,51 @@ class Layout:
         self._choices = [
             self._choice(entry) for entry in spec.entries if self._may_take(entry, target)
         ]
+        # Upstream's calling convention: a memref is two pointers, an offset, sizes and strides.
+        self._template: list[bytes] = []
+        self._slots: list[tuple[int, _Array | None]] = []
+        for index in range(len(values)):
+            array = self._arrays.get(index)
+            self._slots.append((len(self._template), array))
+            self._template += (
+                [b"", b"", *array.after_pointers] if array and array.after_pointers else [b""]
+            )
 
     def choose(self, values: Values) -> Choice:
         """The first entry whose preconditions hold. The last has none."""
-        for choice in self._choices:
-            for condition in choice.conditions:
-                if not self._holds(condition, values):
-                    break
-            else:
-                break
-        return choice
+        for choice in self._choices[:-1]:
+            if self._allows(choice, values):
+                return choice
+        return self._choices[-1]
 
     def encode(self, values: Values, device: Device) -> list[bytes]:
-        """Upstream's calling convention: a memref is two pointers, an offset, sizes and strides."""
-        encoded: list[bytes] = []
+        encoded = self._template.copy()
         try:
-            for index, value in enumerate(values):
-                array = self._arrays.get(index)
+            for index, (slot, array) in enumerate(self._slots):
+                value = values[index]
                 if array is None:
-                    encoded.append(value)
-                    continue
-                arguments.check_alignment(value.address, array.alignment)
-                pointer = _word(value.address + array.base)
-                if array.after_pointers is not None:
-                    encoded += (pointer, pointer, *array.after_pointers)
+                    encoded[slot] = value
+                elif value.address % array.alignment:
+                    raise arguments.misaligned(array.alignment)
+                elif array.after_pointers:
+                    encoded[slot] = encoded[slot + 1] = _word(value.address + array.base)
                 elif array.tensor_map:
                     tensor_map = array.tensor_map.over(value.address, value.shape, value.strides)
-                    encoded.append(device.encode_tensor_map(tensor_map))
+                    encoded[slot] = device.encode_tensor_map(tensor_map)
                 else:
-                    encoded.append(pointer)
+                    encoded[slot] = _word(value.address + array.base)
         except LaunchError as error:
             raise arguments.refusal(self._spec.name, self._spec.parameters[index], error) from None
         return encoded
+
+    def _allows(self, choice: Choice, values: Values) -> bool:
+        for index, shift, alignment in choice.alignments:
+            if (values[index].address + shift) % alignment:
+                return False
+        for index, other, low, high in choice.gaps:
+            if low < values[other].address - values[index].address < high:
+                return False
+        return not choice.conditions or all(self._holds(c, values) for c in choice.conditions)
 
     def _may_take(self, entry: Entry, target: Target) -> bool:
         grid, block, dynamic_bytes, cluster = self._shape
@@ -117,12 +134,28 @@ class Layout:
 
     def _choice(self, entry: Entry) -> Choice:
         grid, block, dynamic_bytes, cluster = self._shape
-        return Choice(
-            entry,
-            LaunchShape(*entry.remap(grid, block), entry.shared_bytes + dynamic_bytes, cluster),
-            [*map(_word, grid + block)] if entry.takes_grid else [],
-            [condition for condition in entry.preconditions if condition.quantity in _VARYING],
-        )
+        shape = LaunchShape(*entry.remap(grid, block), entry.shared_bytes + dynamic_bytes, cluster)
+        choice = Choice(entry, shape, [*map(_word, grid + block)] * entry.takes_grid, [], [], [])
+        for condition in entry.preconditions:
+            match condition:
+                case Precondition("address" | "base" as pointer, "multiple_of", bound, index):
+                    shift = self._arrays[index].base if pointer == "base" else 0
+                    choice.alignments.append((index, shift, bound))
+                case Precondition("overlaps", "equals" | "at_most", 0, index):
+                    choice.gaps.extend(self._gaps(index))
+                case Precondition("value"):
+                    choice.conditions.append(condition)
+                case Precondition("address" | "base" | "overlaps"):
+                    raise LaunchError(f"{entry.symbol!r} has the unknown precondition {condition}")
+        return choice
+
+    def _gaps(self, index: int) -> list[tuple[int, int, int, int]]:
+        this = self._arrays[index]
+        return [
+            (index, other_index, this.start - other.stop, this.stop - other.start)
+            for other_index, other in self._arrays.items()
+            if other_index != index and (this.written or other.written)
+        ]
 
     def _holds(self, condition: Precondition, values: Values) -> bool:
         return _RELATIONS[condition.relation](self._measure(condition, values), condition.bound)
@@ -130,12 +163,6 @@ class Layout:
     def _measure(self, condition: Precondition, values: Values) -> int:
         index, axis = condition.argument, condition.axis
         match condition.quantity:
-            case "base":
-                return int(values[index].address + self._arrays[index].base)
-            case "address":
-                return int(values[index].address)
-            case "overlaps":
-                return self._overlaps(index, values)
             case "value":
                 return int.from_bytes(values[index], "little", signed=True)
             case "offset":
@@ -155,20 +182,8 @@ class Layout:
                 return self._shape.block[axis]
             case "extent":
                 return self._shape.grid[axis] * self._shape.block[axis]
-            case "threads":
-                return math.prod(self._shape.grid + self._shape.block)
-
-    def _overlaps(self, index: int, values: Values) -> bool:
-        this, address = self._arrays[index], values[index].address
-        for other_index, other in self._arrays.items():
-            distance = values[other_index].address - address
-            if (
-                other_index != index
-                and (this.written or other.written)
-                and this.start - other.stop < distance < this.stop - other.start
-            ):
-                return True
-        return False
+        assert condition.quantity == "threads"
+        return math.prod(self._shape.grid + self._shape.block)
 
 
 def _describe(parameter: Parameter, value: object, bare_pointers: bool) -> _Array:

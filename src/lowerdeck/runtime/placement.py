@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, TypeVar
 
 from lowerdeck.errors import LaunchError, UsageError, unknown_name
@@ -15,7 +14,7 @@ from lowerdeck.runtime.device_array import DeviceArray
 from lowerdeck.runtime.elements import BY_NUMPY_NAME
 from lowerdeck.runtime.spec import Parameter
 from lowerdeck.runtime.staging import Staging
-from lowerdeck.runtime.view import View, view_of
+from lowerdeck.runtime.view import View, new_view, view_of
 from lowerdeck.targets import Target
 
 T = TypeVar("T")
@@ -25,21 +24,29 @@ Work = Callable[[Device, list[Any], Stream], T]
 Home = Callable[[Any], Stream]
 """Gives the stream on which an array's library now queues its work, for a GPU's ordinal."""
 
+_Reader = Callable[["Placement", Any], object]
+
+
+def default_device(target: Target) -> str:
+    return "cuda" if target.dialect == "nvvm" else "sim"
+
 
 class Devices:
     """A program's devices by name. Each program has a simulator of its own, with its globals."""
 
     def __init__(self, target: Target) -> None:
-        self._default = "cuda" if target.dialect == "nvvm" else "sim"
+        self._default = default_device(target)
         self._open: dict[tuple[str | None, int | None], Device] = {}
 
     def get(self, device: str | Device | None, ordinal: int | None) -> Device:
         """The device that `device` names, for arrays that are on the GPU `ordinal`, if on any."""
         if device is None or isinstance(device, str):
-            if (device, ordinal) not in self._open:
-                self._open[device, ordinal] = self._create(device or self._default, ordinal)
-            device = self._open[device, ordinal]
-        elif not isinstance(device, Device):
+            if known := self._open.get((device, ordinal)):
+                return known
+            created = self._create(device or self._default, ordinal)
+            self._open[device, ordinal] = self.get(created, ordinal)
+            return created
+        if not isinstance(device, Device):
             raise UsageError(f'the device must be "cuda", "cuda:N" or "sim", not {device!r}')
         if ordinal is not None and ordinal != device.ordinal:
             where = "the simulator" if device.ordinal is None else f"GPU {device.ordinal}"
@@ -72,8 +79,7 @@ class Placement:
         self._borrowed: list[object] = []
         self.values: list[Any] = []
         for argument in arguments:
-            kind: Any = type(argument)
-            self.values.append(_reader(kind)(self, argument))
+            self.values.append(_READERS[type(argument)](self, argument))
 
     def run(
         self,
@@ -125,9 +131,10 @@ class Placement:
             staging.release()
 
     def _on_gpu(self, ordinal: int, home: Home) -> None:
-        if self.ordinal not in (None, ordinal):
+        if self.ordinal is None:
+            self.ordinal = ordinal
+        elif self.ordinal != ordinal:
             raise LaunchError(f"the arrays are on different GPUs: {self.ordinal} and {ordinal}")
-        self.ordinal = ordinal
         if home not in self._homes:
             self._homes.append(home)
 
@@ -142,15 +149,6 @@ class Placement:
         self._on_gpu(array.ordinal, array.storage.home)
         self.stream_owners |= array.storage.stream_owners
         return array.view
-
-    def _read_torch(self, tensor: Any) -> View:
-        """PyTorch's DLPack export takes longer than a whole launch."""
-        elements, current_stream, strided = _torch()
-        element = elements.get(tensor.dtype)
-        if not tensor.is_cuda or element is None or tensor.layout is not strided:
-            return self._read_dlpack(tensor.detach())
-        self._on_gpu(tensor.get_device(), current_stream)
-        return View(tensor.data_ptr(), element, tensor.shape, tensor.stride())
 
     def _read_cupy(self, array: Any) -> View:
         stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id)
@@ -194,12 +192,12 @@ def _cupy_stream(ordinal: int) -> Stream:
     return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
 
 
-@cache
-def _reader(kind: type) -> Callable[[Placement, Any], object]:
+def _reader_for(kind: type) -> _Reader:
     ancestors = {f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in kind.__mro__}
+    if "torch.Tensor" in ancestors:
+        return _torch_reader(sys.modules["torch"])
     for ancestor, reader in [
         ("numpy.ndarray", Placement._read_numpy),
-        ("torch.Tensor", Placement._read_torch),
         ("cupy.ndarray", Placement._read_cupy),
         ("lowerdeck.DeviceArray", Placement._read_result),
     ]:
@@ -208,13 +206,39 @@ def _reader(kind: type) -> Callable[[Placement, Any], object]:
     return Placement._read_dlpack if hasattr(kind, "__dlpack__") else Placement._read_other
 
 
-@cache
-def _torch() -> tuple[dict[object, str], Home, object]:
-    torch = sys.modules["torch"]
+def _torch_reader(torch: Any) -> _Reader:
+    """Reads tensors directly, since PyTorch's DLPack export takes longer than a whole launch."""
+    current_stream = getattr(torch._C, "_cuda_getCurrentRawStream", _default_stream)
     elements = {
         getattr(torch, name): element.name
         for name, element in BY_NUMPY_NAME.items()
         # A complex tensor may stand for its conjugate, which DLPack refuses.
         if element.dlpack_code is not None and element.kind != "complex" and hasattr(torch, name)
     }
-    return elements, getattr(torch._C, "_cuda_getCurrentRawStream", _default_stream), torch.strided
+
+    def read(placement: Placement, tensor: Any) -> View:
+        try:
+            fields = (
+                tensor.data_ptr(),
+                elements[tensor.dtype],
+                tensor.shape,
+                tensor.stride(),
+                True,
+                0,
+            )
+        except (KeyError, RuntimeError):
+            return placement._read_dlpack(tensor.detach())
+        if not tensor.is_cuda:
+            return placement._read_dlpack(tensor.detach())
+        placement._on_gpu(tensor.get_device(), current_stream)
+        return new_view(fields)
+
+    return read
+
+
+class _Readers(dict[type, _Reader]):
+    def __missing__(self, kind: type) -> _Reader:
+        return self.setdefault(kind, _reader_for(kind))
+
+
+_READERS = _Readers()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lowerdeck.errors import UsageError, unknown_name
@@ -53,6 +53,7 @@ class Program:
         self.code = code
         self._specs = specs
         self._functions = functions
+        self._callers: dict[str, Callable[..., tuple[Any, ...]]] = {}
 
     @property
     def assembly(self) -> str:
@@ -97,11 +98,13 @@ class Program:
 
         Returned memrefs are NumPy arrays, or `DeviceArray`s if any argument is on the GPU.
         """
-        from lowerdeck.runtime.host.call import call
+        if name not in self._callers:
+            from lowerdeck.runtime.host.call import call
 
-        function = self.functions[name]
-        runner = self._interpreter if function.body else self._simulated_host
-        return call(runner, function, arguments, self._devices, device, stream)
+            function = self.functions[name]
+            executor = self._interpreter if function.body else self._simulated_host
+            self._callers[name] = partial(call, executor, function, self._devices)
+        return self._callers[name](arguments, device, stream)
 
     def save(self, path: StrPath) -> None:
         """Writes a bundle, which `lowerdeck.load` reads without MLIR."""

@@ -48,6 +48,8 @@ class Precondition:
     | `grid`, `block` | The launch shape along `axis` |
     | `extent` | Grid times block along `axis` |
     | `threads` | All threads of the launch. It says when an entry pays, never when it is right |
+
+    `address` and `base` go with `multiple_of` alone, and `overlaps` with `equals` 0.
     """
 
     quantity: Quantity

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -57,6 +58,10 @@ class View(NamedTuple):
 
     def __str__(self) -> str:
         return "x".join([*map(str, self.shape), self.element])
+
+
+new_view: Callable[[tuple[Any, ...]], View] = partial(tuple.__new__, View)
+"""A view from all its fields, in half the time that the constructor takes."""
 
 
 def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:

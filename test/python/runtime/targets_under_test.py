@@ -1,12 +1,13 @@
 """Where the tests of this folder run: the checking simulator for each vendor, and a real GPU."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
-import lowerdeck
+from lowerdeck.driver.compiler import compile
 from lowerdeck.simulator.check.checker import check
+from lowerdeck.simulator.check.workgroup_buffers import WorkgroupBuffers
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,23 @@ class Machine:
         return open_gpu(0).chip
 
     def compile(self, source, opt_level=2):
-        return _compile(source, self.chip, opt_level)
+        return _compile(source, self.chip, opt_level)[0]
 
-    def run(self, work, seed=None):
-        """Calls `work` with a device. On the simulator, the checker must find nothing."""
+    def check(self, source, opt_level, work, seed=None):
+        """Calls `work` with a program and a device. The simulator's checker must find nothing."""
+        program, buffers = _compile(source, self.chip, opt_level)
         if self.device == "cuda":
-            work("cuda")
+            work(program, "cuda")
         else:
-            assert [str(finding) for finding in check(work, seeds=[seed])] == []
+            findings = check(partial(work, program), seeds=[seed], observers=[buffers])
+            assert [str(finding) for finding in findings] == []
 
 
 @cache
 def _compile(source, chip, opt_level):
-    return lowerdeck.compile(source, chip, opt_level).specialised_at_any_size()
+    buffers = WorkgroupBuffers()
+    program = compile(source, chip, opt_level, hooks=[buffers.record])
+    return program.specialised_at_any_size(), buffers
 
 
 def _machines(*chips):

@@ -127,10 +127,9 @@ def test_every_file_is_tested(cases):
 def test_the_result_is_right(cases, name, machine, opt_level):
     case = CASES[name](machine.chip) if callable(CASES[name]) else CASES[name]
     expected = case.model(*fresh(case.arguments))
-    program = machine.compile(cases / f"{name}.mlir", opt_level)
-    assert program.kernels
 
-    def launch_each(device):
+    def launch_each(program, device):
+        assert program.kernels
         for kernel in program.kernels.values():
             arguments = fresh(case.arguments)
             kernel.launch(
@@ -143,7 +142,8 @@ def test_the_result_is_right(cases, name, machine, opt_level):
             for result, wanted in zip(arguments[-len(expected) :], expected, strict=True):
                 np.testing.assert_allclose(result, wanted, rtol=0, atol=case.tolerance)
 
-    machine.run(launch_each, seed=None if opt_level == 1 else opt_level)
+    seed = None if opt_level == 1 else opt_level
+    machine.check(cases / f"{name}.mlir", opt_level, launch_each, seed)
 
 
 @pytest.mark.gpu
@@ -170,7 +170,7 @@ def test_too_much_workgroup_memory_is_refused(cases, chip):
 @pytest.mark.parametrize("chip", ["sm_90", "gfx942"])
 def test_workgroup_memory_is_what_the_headers_say(cases, chip):
     def planned(name):
-        kernels = lowerdeck.compile(cases / f"{name}.mlir", chip).kernels
+        kernels = lowerdeck.compile(cases / f"{name}.mlir", chip, opt_level=0).kernels
         return {name: kernel.shared_bytes for name, kernel in kernels.items()}
 
     assert planned("two-kernels-own-shared") == {"wide": 45056, "narrow": 24576}

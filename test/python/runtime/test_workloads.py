@@ -13,6 +13,10 @@ WORKLOADS = {
 }
 
 
+def running_main_on(arguments):
+    return lambda program, device: program.run("main", *arguments, device=device)
+
+
 @pytest.mark.parametrize(
     ("opt_level", "size", "misaligned"),
     [
@@ -30,8 +34,7 @@ def test_the_result_is_right(name, machine, opt_level, size, misaligned):
     workload = WORKLOADS[name]
     arguments = workload.arguments(size, misaligned=misaligned)
     expected = workload.expected(arguments)
-    program = machine.compile(workload.source, opt_level)
-    machine.run(lambda device: program.run("main", *arguments, device=device))
+    machine.check(workload.source, opt_level, running_main_on(arguments))
     assert workload.differences(arguments, expected) == []
 
 
@@ -72,6 +75,5 @@ def test_arguments_may_overlap(name, machine):
     workload = WORKLOADS[name]
     arguments = OVERLAPS[name](*workload.arguments("small"))
     expected = workload.expected(arguments)
-    program = machine.compile(workload.source)
-    machine.run(lambda device: program.run("main", *arguments, device=device))
+    machine.check(workload.source, 2, running_main_on(arguments))
     assert workload.differences(arguments[-1:], expected[-1:]) == []

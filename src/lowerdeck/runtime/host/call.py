@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from lowerdeck.errors import DeviceError, LaunchError, SourceLocation
@@ -11,10 +12,9 @@ from lowerdeck.runtime.device import Device, Stream
 from lowerdeck.runtime.device_array import DeviceArray, Storage
 from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.host.heap import Allocation, Buffer, Heap
-from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, HostFunction
+from lowerdeck.runtime.host.plan import HostFunction
 from lowerdeck.runtime.kernel import Kernel
-from lowerdeck.runtime.placement import Devices, Placement
-from lowerdeck.runtime.spec import Parameter
+from lowerdeck.runtime.placement import Devices, Placement, Work
 from lowerdeck.runtime.staging import download
 from lowerdeck.runtime.view import View
 
@@ -23,109 +23,127 @@ if TYPE_CHECKING:
 
 
 class Executor(Protocol):
-    def execute(self, function: HostFunction, arguments: Sequence[Any], heap: Heap) -> list[Any]:
-        """Arguments and results are numbers, and `Buffer`s on the heap's device."""
+    def execute(self, function: HostFunction, values: Sequence[Any], heap: Heap) -> list[Any]:
+        """`values` are as `bind` takes them. The results are numbers and `Buffer`s."""
 
 
 class Launcher:
     """Launches kernels by the symbol that host code knows them by."""
 
     def __init__(self, kernels: Iterable[Kernel]) -> None:
-        self.kernels = {kernel.spec.symbol: kernel for kernel in kernels}
+        self._kernels = {kernel.spec.symbol: kernel for kernel in kernels}
 
-    def launch(
-        self,
-        symbol: str,
-        operands: Sequence[Any],
-        planned_bytes: int,
-        device: Device,
-        stream: Stream,
-        location: SourceLocation | None,
-    ) -> None:
-        """The operands count `planned_bytes` in, but each entry brings a plan of its own."""
-        x, y, z, *rest = operands[:SHAPE_OPERANDS]
-        if not (x and y and z):
-            return
-        cluster = (*rest[3:6],) if rest[3] else None
-        request = (x, y, z), (*rest[:3],), cluster, rest[6] - planned_bytes
+    def work(
+        self, symbol: str, shape: Sequence[int], planned_bytes: int, location: SourceLocation | None
+    ) -> Work[None]:
+        """`shape` counts `planned_bytes` in, but each entry brings a plan of its own."""
+        grid, block, cluster = tuple(shape[:3]), tuple(shape[3:6]), tuple(shape[6:9])
+        request = grid, block, cluster if any(cluster) else None, shape[9] - planned_bytes
+
+        def launch(device: Device, values: list[Any], stream: Stream) -> None:
+            try:
+                if symbol not in self._kernels:
+                    raise LaunchError(f"the program has no code for the kernel {symbol!r}")
+                if 0 not in grid:
+                    self._kernels[symbol].start(request, device, values, stream)
+            except LaunchError as error:
+                raise LaunchError(f"{location}: {error}" if location else error) from None
+
+        return launch
+
+
+def bind(function: HostFunction, values: Sequence[Any]) -> list[Any]:
+    """Checks the caller's numbers and views, and gives them the parameters' types."""
+    bound: list[Any] = []
+    for index, (parameter, value) in enumerate(zip(function.parameters, values, strict=True)):
         try:
-            if symbol not in self.kernels:
-                raise LaunchError(f"the program has no code for the kernel {symbol!r}")
-            self.kernels[symbol].start(request, device, operands[SHAPE_OPERANDS:], stream)
+            if parameter.kind == "memref":
+                view = checks.fit_view(parameter, checks.require_view(value))
+                bound.append(Buffer(view, argument=index))
+            elif parameter.type.startswith("memref<*x"):
+                view = checks.fit_elements(
+                    get_element(parameter.element), checks.require_view(value)
+                )
+                bound.append(Buffer(view, argument=index))
+            else:
+                element = get_element(parameter.type)
+                bound.append(element.decode(checks.encode_scalar(element, value)))
         except LaunchError as error:
-            raise LaunchError(f"{location}: {error}" if location else error) from None
+            raise checks.refusal(function.name, parameter, error) from None
+    return bound
 
 
 def call(
     executor: Executor,
     function: HostFunction,
-    arguments: Sequence[object],
     devices: Devices,
+    arguments: Sequence[object],
     device: str | Device | None,
     stream: object,
 ) -> tuple[Any, ...]:
     checks.check_count(function.name, function.parameters, len(arguments))
     placement = Placement(arguments)
-    placement.stream_owners[id(stream)] = stream
-
-    def work(device: Device, values: list[Any], handle: Stream) -> tuple[Any, ...]:
-        bound = [
-            _bind(function, parameter, value)
-            for parameter, value in zip(function.parameters, values, strict=True)
-        ]
-        heap = Heap(device, handle)
-        try:
-            results = executor.execute(function, bound, heap)
-            heap.report_leaks([item.allocation for item in results if type(item) is Buffer])
-            return _export(results, bound, placement, heap, executor) if results else ()
-        except RecursionError:
-            raise DeviceError(f"calls from {function.name!r} nest too deeply") from None
-        finally:
-            heap.close()
-
+    if stream is not None:
+        placement.stream_owners[id(stream)] = stream
+    work = partial(_run, executor, function, placement)
     return placement.run(devices.get(device, placement.ordinal), work, function.parameters, stream)
 
 
-def _bind(function: HostFunction, parameter: Parameter, value: object) -> Any:
+def _run(
+    executor: Executor,
+    function: HostFunction,
+    placement: Placement,
+    device: Device,
+    values: list[Any],
+    stream: Stream,
+) -> tuple[Any, ...]:
+    heap = Heap(device, stream)
     try:
-        if parameter.kind == "memref":
-            return Buffer(checks.fit_view(parameter, checks.require_view(value)))
-        if parameter.type.startswith("memref<*x"):
-            element = get_element(parameter.element)
-            return Buffer(checks.fit_elements(element, checks.require_view(value)))
-        element = get_element(parameter.type)
-        return element.decode(checks.encode_scalar(element, value))
-    except LaunchError as error:
-        raise checks.refusal(function.name, parameter, error) from None
+        results = executor.execute(function, values, heap)
+        exported = _export(results, values, placement, heap, executor) if results else ()
+        heap.report_leaks(results)
+        return exported
+    except RecursionError:
+        raise DeviceError(f"calls from {function.name!r} nest too deeply") from None
+    finally:
+        heap.close()
 
 
 def _export(
-    results: list[Any], bound: list[Any], placement: Placement, heap: Heap, lender: object
+    results: list[Any], values: list[Any], placement: Placement, heap: Heap, lender: object
 ) -> tuple[Any, ...]:
     storages: dict[Allocation | None, Storage] = {}
-
-    def on_gpu(view: View, allocation: Allocation | None) -> DeviceArray:
-        if allocation not in storages:
-            storages[allocation] = Storage(
-                cast("CudaDevice", heap.device),
-                heap.stream,
-                placement.stream_owners,
-                address=allocation.address if allocation and allocation.size else None,
-                lender=None if allocation else (placement, lender),
-            )
-            if allocation:
-                heap.hand_over(allocation)
-        return DeviceArray(view, storages[allocation])
-
-    def export(result: Any) -> Any:
+    exported = results.copy()
+    for index, result in enumerate(results):
         if type(result) is not Buffer:
-            return result
-        if result in bound:
-            return placement.arguments[bound.index(result)]
-        view = heap.use(result, result.allocation.origin if result.allocation else None)
-        # A view of a host array's copy would not outlive the call.
-        if placement.ordinal is None or (placement.on_host and not result.allocation):
-            return download(heap.device, view, heap.stream)
-        return on_gpu(view, result.allocation)
+            continue
+        allocation = result.allocation
+        view = heap.use(result, allocation.origin if allocation else None)
+        if not allocation and (argument := _find_argument(view, values)) is not None:
+            exported[index] = placement.arguments[argument]
+        elif placement.ordinal is None or (placement.on_host and not allocation):
+            # A view of a host array's copy would not outlive the call.
+            exported[index] = download(heap.device, view, heap.stream)
+        else:
+            if allocation not in storages:
+                storages[allocation] = Storage(
+                    cast("CudaDevice", heap.device),
+                    heap.stream,
+                    placement.stream_owners,
+                    address=heap.hand_over(allocation) if allocation else None,
+                    lender=None if allocation else (placement, lender),
+                )
+            exported[index] = DeviceArray(view, storages[allocation])
+    return tuple(exported)
 
-    return tuple(map(export, results))
+
+def _find_argument(view: View, values: Sequence[Any]) -> int | None:
+    for index, value in enumerate(values):
+        if (
+            type(value) is View
+            and (value.address, value.shape, value.strides)
+            == (view.address, view.shape, view.strides)
+            and get_element(view.element).accepts(get_element(value.element))
+        ):
+            return index
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,15 +26,8 @@ class Buffer(NamedTuple):
 
     view: View
     allocation: Allocation | None = None
-    """None for an argument or a global."""
-
-
-def leak(size: int, origin: SourceLocation | None) -> Diagnostic:
-    return Diagnostic("error", origin, f"leak: {size} bytes allocated here are never freed")
-
-
-def allocation_label(origin: SourceLocation | None) -> str:
-    return f"the buffer allocated at line {origin.line}" if origin else "a buffer"
+    argument: int | None = None
+    """Which of the call's arguments it is a view of. A global has neither."""
 
 
 class Heap:
@@ -45,7 +39,8 @@ class Heap:
         self._live: dict[Allocation, None] = {}
 
     def allocate(self, size: int, origin: SourceLocation | None, automatic: bool) -> Allocation:
-        address = self.device.allocate(size, allocation_label(origin), self.stream) if size else 0
+        label = f"the buffer allocated at line {origin.line}" if origin else "a buffer"
+        address = self.device.allocate(size, label, self.stream) if size else 0
         allocation = Allocation(address, size, origin, automatic)
         self._live[allocation] = None
         return allocation
@@ -63,18 +58,22 @@ class Heap:
             raise LocatedError(Diagnostic("error", location, message, (buffer.allocation.freed,)))
         return buffer.view
 
-    def hand_over(self, allocation: Allocation) -> None:
-        """Freeing `allocation` is no longer this heap's job."""
+    def hand_over(self, allocation: Allocation) -> int | None:
+        """Returns the address, if there is one, that the caller must now free."""
         del self._live[allocation]
+        return allocation.address if allocation.size else None
 
-    def report_leaks(self, returned: list[Allocation | None]) -> None:
+    def report_leaks(self, results: Sequence[object]) -> None:
         for allocation in self._live:
-            if not allocation.automatic and allocation not in returned:
-                self.device.report_leak(leak(allocation.size, allocation.origin))
+            if not allocation.automatic and not any(
+                isinstance(result, Buffer) and result.allocation is allocation for result in results
+            ):
+                message = f"leak: {allocation.size} bytes allocated here are never freed"
+                self.device.report_leak(Diagnostic("error", allocation.origin, message))
 
     def close(self) -> None:
-        for allocation in list(self._live):
-            self._release(allocation)
+        while self._live:
+            self._release(next(reversed(self._live)))
 
     def _release(self, allocation: Allocation) -> None:
         del self._live[allocation]

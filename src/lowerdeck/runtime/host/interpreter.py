@@ -5,37 +5,59 @@ from __future__ import annotations
 import math
 import operator
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from lowerdeck.errors import LaunchError
-from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device
+from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, Stream
 from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.host import arithmetic, views
-from lowerdeck.runtime.host.call import Launcher
+from lowerdeck.runtime.host.call import Launcher, bind
 from lowerdeck.runtime.host.heap import Buffer, Heap
-from lowerdeck.runtime.host.plan import Block, Global, HostFunction, Step
-from lowerdeck.runtime.kernel import Kernel
+from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Block, Global, HostFunction, Step
+from lowerdeck.runtime.host.replay import Recording, call_key, can_be_replayed
+from lowerdeck.runtime.kernel import Kernel, remember
+from lowerdeck.runtime.placement import Work
 from lowerdeck.runtime.staging import copy_elements, download, fill_elements
 from lowerdeck.runtime.view import View, row_major_strides
 
 _PURE = arithmetic.RULES | views.RULES
 
 
+@dataclass
+class _DeviceState:
+    globals: dict[str, View] = field(default_factory=dict)
+    recordings: dict[Hashable, Recording] = field(default_factory=dict)
+
+
 class Interpreter:
-    """A program's host functions, and its globals on each device where they have been used."""
+    """A program's host functions, and what they keep on each device where they have run."""
 
     def __init__(self, functions: Mapping[str, HostFunction], kernels: Iterable[Kernel]) -> None:
         self.functions = functions
         self.launcher = Launcher(kernels)
-        self._globals = weakref.WeakKeyDictionary[Device, dict[str, View]]()
+        self._states = weakref.WeakKeyDictionary[Device, _DeviceState]()
+        self._replayable: dict[str, bool] = {}
 
-    def execute(self, function: HostFunction, arguments: Sequence[Any], heap: Heap) -> list[Any]:
-        assert function.body
-        return _Frame(self, function, heap).run(function.body, arguments)
+    def execute(self, function: HostFunction, values: Sequence[Any], heap: Heap) -> list[Any]:
+        state = self._states.get(heap.device) or self._states.setdefault(
+            heap.device, _DeviceState()
+        )
+        key = function.name, call_key(values)
+        if (recording := state.recordings.get(key)) is not None:
+            return recording.replay(values, heap)
+        if function.name not in self._replayable:
+            self._replayable[function.name] = can_be_replayed(function, self.functions)
+        recording = Recording(values) if self._replayable[function.name] else None
+        results = _Frame(self, function, heap, recording).call(bind(function, values))
+        if recording:
+            recording.returned(results)
+            remember(state.recordings, key, recording)
+        return results
 
     def global_view(self, variable: Global, device: Device) -> View:
-        known = self._globals.setdefault(device, {})
+        known = self._states[device].globals
         if variable.name not in known:
             shape, size = variable.shape, get_element(variable.element).size
             address = device.allocate(math.prod(shape) * size, f"global {variable.name!r}")
@@ -60,12 +82,23 @@ def _free_when_idle(device: Any, address: int) -> None:
 class _Frame:
     """One call of one function."""
 
-    def __init__(self, interpreter: Interpreter, function: HostFunction, heap: Heap) -> None:
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        function: HostFunction,
+        heap: Heap,
+        recording: Recording | None,
+    ) -> None:
+        self._recording = recording
         self._interpreter = interpreter
         self._function = function
         self._heap = heap
         self._device, self._stream = heap.device, heap.stream
         self._registers: list[Any] = list(function.registers)
+
+    def call(self, arguments: Sequence[Any]) -> list[Any]:
+        assert self._function.body
+        return self.run(self._function.body, arguments)
 
     def run(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
         registers = self._registers
@@ -107,7 +140,7 @@ class _Frame:
 
     def _call(self, step: Step, *arguments: Any) -> list[Any]:
         callee = self._interpreter.functions[step.text]
-        return self._interpreter.execute(callee, arguments, self._heap)
+        return _Frame(self._interpreter, callee, self._heap, self._recording).call(arguments)
 
     def _assert(self, step: Step, condition: bool) -> None:
         if not condition:
@@ -120,12 +153,16 @@ class _Frame:
         size = math.prod(shape) * get_element(step.element).size
         size += alignment if size and alignment > ALLOCATION_ALIGNMENT else 0
         allocation = self._heap.allocate(size, step.location, step.op == "memref.alloca")
+        if self._recording:
+            self._recording.allocated(allocation)
         address = allocation.address + -allocation.address % alignment
         return Buffer(View(address, step.element, shape, row_major_strides(shape)), allocation)
 
     def _free(self, step: Step, buffer: Buffer) -> None:
         if buffer.allocation:  # An argument stays its caller's.
             self._heap.free(buffer.allocation, step.location)
+            if self._recording:
+                self._recording.freed(buffer.allocation, step.location)
 
     def _get_global(self, step: Step) -> Buffer:
         variable = next(item for item in self._function.globals if item.name == step.text)
@@ -142,27 +179,29 @@ class _Frame:
         return get_element(view.element).decode(bytes(data))
 
     def _store(self, step: Step, value: Any, destination: Buffer, *indices: int) -> None:
-        view = self._writable(step, destination)
-        pattern = get_element(view.element).encode(value)
-        self._device.fill(_address(step, view, indices), pattern, 1, self._stream)
+        address = _address(step, destination.view, indices)
+        element = destination.view._replace(address=address, shape=(), strides=())
+        self._fill(step, destination._replace(view=element), value)
 
     def _copy(self, step: Step, source: Buffer, destination: Buffer) -> None:
-        origin, view = self._heap.use(source, step.location), self._writable(step, destination)
-        copy_elements(self._device, origin, view, self._stream, step.location)
+        _check_writable(step, destination)
+        self._perform(step, partial(_copy, step), (source, destination))
 
     def _fill(self, step: Step, destination: Buffer, value: Any) -> None:
-        fill_elements(self._device, self._writable(step, destination), value, self._stream)
+        _check_writable(step, destination)
+        self._perform(step, _fill, (destination, value))
 
     def _launch(self, step: Step, *operands: Any) -> None:
+        shape, arguments = operands[:SHAPE_OPERANDS], operands[SHAPE_OPERANDS:]
+        work = self._interpreter.launcher.work(step.text, shape, step.numbers[0], step.location)
+        self._perform(step, work, arguments)
+
+    def _perform(self, step: Step, work: Work[None], operands: Sequence[Any]) -> None:
         use, location = self._heap.use, step.location
         values = [use(item, location) if type(item) is Buffer else item for item in operands]
-        launcher = self._interpreter.launcher
-        launcher.launch(step.text, values, step.numbers[0], self._device, self._stream, location)
-
-    def _writable(self, step: Step, buffer: Buffer) -> View:
-        if not buffer.view.writable:
-            raise LaunchError(f"{step.location or step.op}: this writes a read-only array")
-        return self._heap.use(buffer, step.location)
+        work(self._device, values, self._stream)
+        if self._recording:
+            self._recording.performed(work, operands, values)
 
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
@@ -188,3 +227,16 @@ def _address(step: Step, view: View, indices: Sequence[int]) -> int:
     if not all(0 <= index < size for index, size in zip(indices, view.shape, strict=True)):
         raise step.failure(f"out-of-bounds: index {list(indices)} is outside shape {view.shape}")
     return int(view.address + sum(map(operator.mul, indices, view.strides)) * view.element_size)
+
+
+def _check_writable(step: Step, buffer: Buffer) -> None:
+    if not buffer.view.writable:
+        raise step.failure("this writes a read-only array")
+
+
+def _copy(step: Step, device: Device, values: list[Any], stream: Stream) -> None:
+    copy_elements(device, values[0], values[1], stream, step.location)
+
+
+def _fill(device: Device, values: list[Any], stream: Stream) -> None:
+    fill_elements(device, values[0], values[1], stream)

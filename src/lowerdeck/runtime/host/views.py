@@ -18,7 +18,7 @@ def _restride(
     view = buffer.view
     address = view.address + shift * view.element_size
     moved = View(address, view.element, (*shape,), (*strides,), view.writable, view.offset + shift)
-    return Buffer(moved, buffer.allocation)
+    return buffer._replace(view=moved)
 
 
 def _subview(step: Step, source: Buffer, *operands: int) -> Buffer:
@@ -71,7 +71,7 @@ def _transpose(step: Step, source: Buffer) -> Buffer:
 def _view_bytes(step: Step, source: Buffer, shift: int, *shape: int) -> Buffer:
     address, writable = source.view.address + shift, source.view.writable
     view = View(address, step.element, shape, row_major_strides(shape), writable)
-    return Buffer(view, source.allocation)
+    return source._replace(view=view)
 
 
 def _dim(step: Step, source: Buffer, axis: int) -> int:

@@ -15,9 +15,9 @@ from typing import Any
 
 from lowerdeck.runtime.code import Code
 from lowerdeck.runtime.device import Device
-from lowerdeck.runtime.host.call import Launcher
+from lowerdeck.runtime.host.call import Launcher, bind
 from lowerdeck.runtime.host.heap import Allocation, Buffer, Heap
-from lowerdeck.runtime.host.plan import HostFunction
+from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, HostFunction
 from lowerdeck.runtime.kernel import Kernel
 from lowerdeck.runtime.staging import copy_elements, fill_elements
 from lowerdeck.runtime.view import View
@@ -38,7 +38,8 @@ class SimulatedHost:
     def _beside_a_gpu(self) -> Simulator:
         return Simulator()
 
-    def execute(self, function: HostFunction, arguments: Sequence[Any], heap: Heap) -> list[Any]:
+    def execute(self, function: HostFunction, values: Sequence[Any], heap: Heap) -> list[Any]:
+        arguments = bind(function, values)
         if isinstance(heap.device, Simulator):
             return _Call(self, heap.device, heap, heap).run(function.name, arguments)
         simulator = self._beside_a_gpu
@@ -138,17 +139,12 @@ class _Call:
         location = simulator.call_location
         values = [
             self._heap.use(self._buffer(item), location) if isinstance(item, Memref) else item
-            for item in operands
+            for item in operands[SHAPE_OPERANDS:]
         ]
+        shape = operands[:SHAPE_OPERANDS]
+        work = self._launcher.work(declaration.kernel, shape, declaration.planned_bytes, location)
         # A GPU prints through C's buffer, which must keep its turn with Python's.
         sys.stdout.flush()
         with mirrored(values, simulator, self._device, self._stream) as moved:
-            self._launcher.launch(
-                declaration.kernel,
-                moved,
-                declaration.planned_bytes,
-                self._device,
-                self._stream,
-                location,
-            )
+            work(self._device, moved, self._stream)
         ctypes.CDLL(None).fflush(None)
