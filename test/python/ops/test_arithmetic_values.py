@@ -185,3 +185,16 @@ def test_arithmetic_on_fp8_vectors_rounds_each_result(machine):
         vector.store %r, %out[%c0] : !out, vector<3xf32>"""
     machine.run(body, x=x, out=out)
     assert_same(out, x.astype(ml_dtypes.float8_e4m3fn) ** 2)
+
+
+@on()
+@pytest.mark.parametrize("element", FLOATS)
+def test_the_bytes_of_a_float_are_stored_as_they_are(machine, element):
+    x = random(element, 32) + DTYPES[element](1.1)
+    out, bytes_ = np.zeros((32, x.itemsize), np.int8), f"vector<{x.itemsize}xi8>"
+    body = f"""%a = vector.load %x[%t] : !x, vector<1x{element}>
+        %square = arith.mulf %a, %a : vector<1x{element}>
+        %bytes = vector.bitcast %square : vector<1x{element}> to {bytes_}
+        vector.store %bytes, %out[%t, %c0] : !out, {bytes_}"""
+    machine.run(body, block=32, x=x, out=out)
+    assert_same(out.ravel(), (x * x).view(np.int8))
