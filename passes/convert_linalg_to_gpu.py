@@ -11,7 +11,7 @@ from lowerdeck.passes.linalg import host_code
 
 @dataclass(frozen=True)
 class ConvertLinalgToGpu(TargetPass):
-    """Turns linalg on memrefs in host functions into kernels and their launches.
+    """Turn linalg on memrefs in host functions into kernels and their launches.
 
     Neighbouring ops are fused where values can pass in registers, and each kernel gets a
     schedule, which it records as `lowerdeck.schedule`. That attribute on a linalg op overrides

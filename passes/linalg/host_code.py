@@ -34,6 +34,20 @@ def functions_with(module: ir.Operation, *prefixes: str) -> list[ir.Operation]:
     return [function for function in found if ir.symbol_name(function) not in on_device]
 
 
+def functions_with_tensors(module: ir.Operation) -> list[ir.Operation]:
+    found = functions_with(module, "tensor.", "bufferization.to_", "bufferization.alloc_")
+    for function in functions(module):
+        signature = ir.attribute(function, "function_type")
+        takes_tensors = any(map(is_tensor, [*signature.inputs, *signature.results]))
+        if takes_tensors and len(function.regions[0].blocks) and function not in found:
+            found.append(function)
+    return found
+
+
+def is_tensor(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
 def functions(module: ir.Operation) -> list[ir.Operation]:
     return [op for op in ir.ops_in(ir.body(module)) if op.name == "func.func"]
 

@@ -11,7 +11,7 @@ _GENERALIZE = "convert-elementwise-to-linalg,canonicalize,linalg-generalize-name
 _DROP_UNIT_LOOPS = "linalg-fold-unit-extent-dims,resolve-shaped-type-result-dims,canonicalize"
 _FUSE = "linalg-fuse-elementwise-ops,resolve-shaped-type-result-dims,canonicalize"
 _PIN = "bufferization.dealloc_tensor"
-"""Has no meaning once buffers are freed by ownership, so it can serve as a use that stays."""
+"""Says nothing that deallocation after bufferisation needs, so it can serve as a mere use."""
 
 
 def fuse_on_tensors(function: ir.Operation) -> None:

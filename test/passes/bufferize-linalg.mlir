@@ -68,3 +68,28 @@ func.func @on_buffers(%x: memref<4xf32>) {
   memref.copy %x, %unfreed : memref<4xf32> to memref<4xf32>
   return
 }
+
+// -----
+
+// A buffer that a select may pass on lives until the last use of that select.
+// CHECK-LABEL: func.func @either
+// CHECK:         %[[NEGATED:.*]] = memref.alloc
+// CHECK:         arith.select
+// CHECK-NOT:     memref.dealloc
+// CHECK:           math.absf
+// CHECK:         memref.dealloc %[[NEGATED]]
+func.func @either(%x: tensor<4xf32>, %first: i1) -> tensor<4xf32> {
+  %negated = arith.negf %x : tensor<4xf32>
+  cf.cond_br %first, ^join(%negated : tensor<4xf32>), ^join(%x : tensor<4xf32>)
+^join(%chosen: tensor<4xf32>):
+  %y = math.absf %chosen : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @no_buffer_form(%x: tensor<4xf32>) -> tensor<4xi32> {
+  // expected-error @below {{MLIR cannot bufferise tensor.bitcast}}
+  %y = tensor.bitcast %x : tensor<4xf32> to tensor<4xi32>
+  return %y : tensor<4xi32>
+}

@@ -198,3 +198,15 @@ def test_half_precision_sums_do_not_stall():
 def test_random_graphs(seed):
     graph, outputs = random_graph(seed)
     check_graph(graph, outputs, CHIPS[seed % 4], opt_level=seed // 4 % 3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("shape", [(1024, 2048), (1001, 777), (3, 100_000)])
+@pytest.mark.parametrize("workload", WORKLOADS)
+def test_on_the_gpu(workload, shape, dynamic):
+    graph = Graph(dynamic=dynamic)
+    output = workload(graph, *shape)
+    program = lowerdeck.compile(graph.text(output), "sm_80")
+    (result,) = program.run("main", *(x.value for x in graph.inputs), device="cuda")
+    assert_close(result, output.value)

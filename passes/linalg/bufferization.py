@@ -1,0 +1,81 @@
+"""From tensors to buffers, such that a function leaves its arguments alone and owns its results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lowerdeck import ir
+from lowerdeck.analysis.aliases import origins
+from lowerdeck.ir import build
+from lowerdeck.passes.insert_deallocs import InsertDeallocs
+from lowerdeck.passes.linalg import host_code
+from lowerdeck.passes.linalg.host_code import is_tensor
+from lowerdeck.passes.linalg.tensors import fuse_on_tensors
+
+_BUFFERIZE = (
+    "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
+    "allow-unknown-ops function-boundary-type-conversion=identity-layout-map}"
+)
+
+
+def bufferize(module: ir.Operation) -> None:
+    host_code.inline_calls(module)
+    result_types = {}
+    for function in host_code.functions_with_tensors(module):
+        result_types[ir.symbol_name(function)] = ir.attribute(function, "function_type").results
+        _protect_arguments(function)
+        fuse_on_tensors(function)
+    ir.run_native(module, _BUFFERIZE)
+
+    for function in host_code.functions(module):
+        if (name := ir.symbol_name(function)) in result_types:
+            ir.run_native(function, "canonicalize")
+            _refuse_remaining_tensors(function)
+            for terminator in ir.find(function, "func.return"):
+                _return_new_buffers(terminator, result_types[name])
+            host_code.copy_with_linalg(function)
+    InsertDeallocs().run(module)
+
+
+def _protect_arguments(function: ir.Operation) -> None:
+    arguments = list(ir.body(function).arguments)
+    attributes = ir.attribute(function, "arg_attrs") and function.attributes["arg_attrs"]
+    updated = []
+    for number, argument in enumerate(arguments):
+        own = {named.name: named.attr for named in attributes[number]} if attributes else {}
+        updated.append(own | {"bufferization.writable": False} if is_tensor(argument.type) else own)
+    function.attributes["arg_attrs"] = ir.to_attribute(updated)
+    for op in ir.find(function, "bufferization.materialize_in_destination"):
+        if len(op.results) and op.operands[1] in arguments:  # Only its value is kept.
+            op.result.replace_all_uses_with(op.operands[0])
+            op.erase()
+
+
+def _refuse_remaining_tensors(function: ir.Operation) -> None:
+    for op in ir.walk(function):
+        types = [value.type for value in (*op.operands, *op.results)]
+        if any(map(is_tensor, types)) and not op.name.startswith("bufferization."):
+            raise ir.error(op, f"MLIR cannot bufferise {op.name}: write it with linalg.generic")
+
+
+def _return_new_buffers(terminator: ir.Operation, old_types: Sequence[ir.Type]) -> None:
+    """Copies each former tensor that may be an argument, a constant or another result."""
+    returned: set[ir.Value] = set()
+    for number, (value, old_type) in enumerate(zip(terminator.operands, old_types, strict=True)):
+        sources = origins(value) if isinstance(old_type, ir.RankedTensorType) else set()
+        makers = [ir.defining_op(source) for source in sources]
+        if sources & returned or not all(
+            op is not None and op.name == "memref.alloc" for op in makers
+        ):
+            with build.before(terminator):
+                terminator.operands[number] = _copy_of(value)
+        else:
+            returned |= sources
+
+
+def _copy_of(source: ir.Value) -> ir.Value:
+    type_ = source.type
+    sizes = [build.dim(source, axis) for axis in range(type_.rank) if type_.is_dynamic_dim(axis)]
+    buffer = build.value("memref.alloc", sizes, type_, segments=(len(sizes), 0))
+    host_code.assign("linalg.copy", source, buffer)
+    return buffer
