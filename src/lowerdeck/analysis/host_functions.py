@@ -19,7 +19,7 @@ from lowerdeck.analysis.host_operands import (
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES, describe_parameter, read_kernel_specs
 from lowerdeck.ir import build
 from lowerdeck.ir.names import argument_name
-from lowerdeck.runtime.elements import find_element
+from lowerdeck.runtime.elements import find_element, get_element
 from lowerdeck.runtime.host import arithmetic
 from lowerdeck.runtime.host.plan import Block, Global, HostFunction, Step
 from lowerdeck.runtime.spec import KernelSpec, Parameter
@@ -82,9 +82,19 @@ def extract_host_functions(module: ir.Operation) -> Iterator[HostFunction]:
 
 
 def _describe(name: str, type_: ir.Type, written: bool = False) -> Parameter:
-    if isinstance(type_, ir.UnrankedMemRefType):
+    if ir.is_memref(type_) and not _is_strided(type_):
         return Parameter(name, "other", str(type_), str(type_.element_type), written=written)
     return replace(describe_parameter(name, type_), written=written)
+
+
+def _is_strided(memref: ir.Type) -> bool:
+    if isinstance(memref, ir.UnrankedMemRefType):
+        return False
+    try:
+        memref.get_strides_and_offset()
+    except RuntimeError:
+        return False
+    return True
 
 
 class _Reader:
@@ -173,8 +183,8 @@ class _Reader:
         )
 
     def _constant(self, op: ir.Operation) -> None:
-        value, element = ir.attribute(op, "value"), find_element(str(op.result.type))
-        if element is None or not isinstance(value, int | float):
+        element, value = get_element(_element(op.result.type)), ir.attribute(op, "value")
+        if not isinstance(value, int | float):
             raise _BeyondAPlan
         number = int(element.wrap(value)) if isinstance(value, int) else value
         self._registers[op.result] = self._new_register(number)
@@ -220,7 +230,7 @@ class _Reader:
 
     def _allocate(self, op: ir.Operation) -> None:
         type_ = op.results[0].type
-        if describe_parameter("", type_).strides is not None:
+        if not _is_strided(type_) or describe_parameter("", type_).strides is not None:
             raise _BeyondAPlan
         shape = mixed_operands(iter(without_tokens(op.operands)), type_.shape)
         name = "memref.alloc" if op.name == "gpu.alloc" else op.name

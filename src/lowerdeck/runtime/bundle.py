@@ -44,7 +44,7 @@ class StoredCode:
 
     @cached_property
     def binary(self) -> bytes:
-        if self.hsaco:
+        if self.target.dialect == "rocdl":
             return self.hsaco
         from lowerdeck.runtime.ptxas import assemble
 

@@ -28,6 +28,7 @@ except ImportError:
 
 _PORTABLE_CLUSTER_SIZE = 8
 _JIT_LOG_BYTES = 8192
+_RETIRED_MODULES = 256
 _POOL_SHARE = 8
 """The pool keeps up to one part in this many of the GPU's memory for later allocations."""
 
@@ -54,6 +55,7 @@ class CudaDevice(Device):
         self._context = _check(driver.cuDevicePrimaryCtxRetain(self._handle))
         self._pool = self._create_pool()
         self._loaded = weakref.WeakKeyDictionary[Code, _LoadedCode]()
+        self._retired: list[Any] = []
 
     @property
     def name(self) -> str:
@@ -178,6 +180,8 @@ class CudaDevice(Device):
         return functions[launch.symbol]
 
     def _load(self, launch: Launch, image: bytes) -> Any:
+        if len(self._retired) > _RETIRED_MODULES:
+            self._unload_retired()
         log = bytearray(_JIT_LOG_BYTES)
         options = [
             driver.CUjit_option.CU_JIT_ERROR_LOG_BUFFER,
@@ -192,12 +196,14 @@ class CudaDevice(Device):
                 f"the {self.name} ({self.chip}) cannot load code for {launch.target.chip}: "
                 f"{_describe(status)}\n{details}".strip()
             )
-        weakref.finalize(launch.code, self._unload, module).atexit = False
+        weakref.finalize(launch.code, self._retired.append, module)
         return module
 
-    def _unload(self, module: Any) -> None:
-        self._in_context(driver.cuCtxSynchronize)
-        self._in_context(driver.cuModuleUnload, module)
+    def _unload_retired(self) -> None:
+        """Unloading waits for the GPU, which the garbage collector must not do at any moment."""
+        self.synchronize_all()
+        while self._retired:
+            self.call(driver.cuModuleUnload, self._retired.pop())
 
     def _set(self, function: _Function, attribute: str, value: int) -> None:
         key = getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{attribute}")
@@ -266,4 +272,7 @@ def _check(returned: tuple[Any, ...]) -> Any:
 
 
 def _describe(status: Any) -> str:
-    return f"{driver.cuGetErrorString(status)[1].decode()} ({status.name})"
+    text = f"{driver.cuGetErrorString(status)[1].decode()} ({status.name})"
+    if status.name.endswith(("ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS")):
+        return f"{text}; `lowerdeck check` can find the access"
+    return text

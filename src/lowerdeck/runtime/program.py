@@ -99,9 +99,12 @@ class Program:
         Returned memrefs are NumPy arrays, or `DeviceArray`s if any argument is on the GPU.
         """
         if name not in self._callers:
+            from lowerdeck.runtime.elements import get_element
             from lowerdeck.runtime.host.call import call
 
             function = self.functions[name]
+            for result in function.results:
+                get_element(result.element)  # Refuses, before any work, what cannot come back.
             executor = self._interpreter if function.body else self._simulated_host
             self._callers[name] = partial(call, executor, function, self._devices)
         return self._callers[name](arguments, device, stream)

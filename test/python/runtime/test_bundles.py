@@ -100,3 +100,12 @@ def test_wrong_fields_under_a_right_checksum_are_noticed(change):
     data = bundle.MAGIC + struct.pack("<IQI", 1, len(body), zlib.crc32(body)) + body
     with pytest.raises(FileError, match="is damaged"):
         bundle.from_bytes(data).run("main", np.ones(4, np.float32), 1, device="sim")
+
+
+def test_an_amd_program_runs_from_the_cache(repository, command, tmp_path):
+    source, cache = repository / "test/tools/run-host-code.mlir", str(tmp_path / "cache")
+    for _ in range(2):
+        ran = command(
+            "lowerdeck", "run", source, "--target", "gfx942", env={"LOWERDECK_CACHE": cache}
+        )
+        assert ran.stdout.endswith("1, -7\n"), ran.stderr

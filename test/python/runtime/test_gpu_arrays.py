@@ -84,8 +84,8 @@ def test_libraries_and_host_arrays_mix(torch, program):
 def test_jax_arrays_come_through_dlpack(program, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
-    y = np.ones(100, np.float32)
-    program.run("main", jax.device_put(y * 2), y)
+    x, y = (jax.device_put(np.full(100, value, np.float32)) for value in (2, 1))
+    program.run("main", x, y)
     assert y.tolist() == [6] * 100
 
 

@@ -226,3 +226,22 @@ def test_host_and_gpu_print_in_turn(repository, command):
     source, chip = repository / "test/tools/run-host-code.mlir", Machine("cuda").chip
     lines = command("lowerdeck", "run", source, "--target", chip).stdout.splitlines()
     assert (lines[0], sorted(lines[1:3]), lines[-1]) == ("before", ["row 0", "row 1"], "1, -7")
+
+
+def test_vectors_and_complex_numbers_pass_through_the_engine():
+    program = SIMULATOR.compile("""
+    func.func @main(%v: vector<3xi8>, %z: complex<f32>) -> (vector<3xi8>, complex<f32>) {
+      %w = arith.addi %v, %v : vector<3xi8>
+      return %w, %z : vector<3xi8>, complex<f32>
+    }""")
+    assert program.run("main", [1, -2, 64], 1 - 2j, device="sim") == ((2, -4, -128), 1 - 2j)
+
+
+@pytest.mark.parametrize(
+    "type_", ["i128", "memref<4xf32, affine_map<(i) -> (i mod 3)>>", "memref<2xmemref<2xf32>>"]
+)
+def test_a_type_that_python_lacks_is_refused_only_when_it_is_needed(type_):
+    program = SIMULATOR.compile(f"func.func @main(%x: {type_}) {{ return }}")
+    assert program.functions["main"].parameters[0].name == "x"
+    with pytest.raises(lowerdeck.Error):
+        program.run("main", np.zeros(4, np.float32), device="sim")

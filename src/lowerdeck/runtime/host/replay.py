@@ -113,8 +113,9 @@ class Recording:
 
 
 def can_be_replayed(function: HostFunction, functions: Mapping[str, HostFunction]) -> bool:
-    reachable = [function]
-    for caller in reachable:
+    reachable = [function.name]
+    for name in reachable:
+        caller = functions[name]
         assert caller.body
         blocks = list(_blocks(caller.body))
         steps = [step for block in blocks for step in block.steps]
@@ -126,8 +127,8 @@ def can_be_replayed(function: HostFunction, functions: Mapping[str, HostFunction
         for step in steps:
             if step.op in _READS_MEMORY or _needs_the_whole_address(step, pointers, caller):
                 return False
-            if step.op == "func.call" and functions[step.text] not in reachable:
-                reachable.append(functions[step.text])
+            if step.op == "func.call" and step.text not in reachable:
+                reachable.append(step.text)
     return True
 
 

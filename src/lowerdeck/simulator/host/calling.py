@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from lowerdeck import ir
-from lowerdeck.runtime.elements import find_element, get_element
+from lowerdeck.runtime.elements import Element, find_element, get_element
 from lowerdeck.runtime.view import View
 from lowerdeck.simulator.memory import Memory
 
@@ -54,18 +54,20 @@ def descriptor(view: View) -> list[int]:
 
 def scalar_word(type_: ValueType, value: Any) -> Any:
     element = get_element(type_.element)
+    if element.kind == "complex":
+        return value.real, value.imag
     # The LLVM dialect has no 8-bit floats, and holds their bits in integers.
     return element.encode(value)[0] if element.kind == "float" and element.size == 1 else value
 
 
 def _unpack(type_: ValueType, words: Iterator[Any], memory: Memory) -> Any:
     if type_.kind == "scalar":
-        return _scalar(type_, next(words))
+        return _scalar(type_, words)
     rank = type_.rank
     if type_.kind == "unranked":
         rank = next(words)
         count = 3 + 2 * rank
-        words = iter(struct.unpack(f"<{count}Q", memory.view(next(words), count * _WORD)))
+        words = iter(struct.unpack(f"<{count}Q", memory.view(next(words), count * _WORD).data))
     signed = get_element("i64").wrap
     allocated, aligned, offset, *rest = (signed(next(words)) for _ in range(3 + 2 * rank))
     address = aligned + offset * get_element(type_.element).size
@@ -73,8 +75,18 @@ def _unpack(type_: ValueType, words: Iterator[Any], memory: Memory) -> Any:
     return Memref(view, allocated)
 
 
-def _scalar(type_: ValueType, word: Any) -> Any:
-    element = find_element(type_.element)
-    if element and isinstance(word, int):
-        return element.decode(word.to_bytes(element.size, "little"))
-    return word
+def _scalar(type_: ValueType, words: Iterator[Any]) -> Any:
+    element, word = find_element(type_.element), next(words)
+    if element is None:
+        return word
+    if element.kind == "complex":
+        parts = word if type(word) is tuple else (word, next(words))
+        return complex(*parts)
+    if element.lanes:
+        return tuple(map(_number, element.lanes, word))
+    return _number(element, word)
+
+
+def _number(element: Element, word: int | float) -> Any:
+    """The engine's integers are unsigned, and may hold the bits of a small float."""
+    return element.decode(word.to_bytes(element.size, "little")) if type(word) is int else word
