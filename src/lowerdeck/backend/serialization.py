@@ -17,6 +17,7 @@ from lowerdeck import ir
 from lowerdeck.backend.audit import audit_hsaco, audit_ptx
 from lowerdeck.backend.hal_target import executable_target
 from lowerdeck.backend.launch_queries import define_launch_queries
+from lowerdeck.backend.narrow_stores import guard_narrow_stores
 from lowerdeck.errors import CompileError, Diagnostic, FileError
 from lowerdeck.files import read_bytes
 from lowerdeck.ir import bindings
@@ -65,7 +66,7 @@ def serialize(
         executable = _executable(ir.to_bytecode(device_code), exports, target)
     parts = _run_serializer(session, executable, intermediates=intermediates)
     serialized = Serialized(
-        assembly=_without_header(parts.get("assembly", b"")),
+        assembly=guard_narrow_stores(_without_header(parts.get("assembly", b""))),
         code_object=parts.get("code", b""),
         llvm=_without_header(parts.get("llvm", b"")),
     )
@@ -120,6 +121,8 @@ def _executable(device_code: bytes, kernels: Sequence[str], target: Target) -> i
     )
     [variant] = ir.find(executable, "hal.executable.variant")
     inner = ir.Module.parse(device_code)
+    # Under MLIR's default layout an i64 is aligned to four bytes, and accessed in two halves.
+    inner.operation.attributes["llvm.data_layout"] = ir.StringAttr.get("e-i64:64")
     define_launch_queries(inner.operation)
     inner.operation.clone(ir.InsertionPoint.at_block_terminator(ir.body(variant)))
     return executable

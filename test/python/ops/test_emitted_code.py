@@ -113,3 +113,18 @@ def test_a_histogram_is_relaxed_and_a_lock_is_not(repository):
 
     assert atomics("benchmarks/kernels/histogram_i32.mlir") == {"relaxed.cta", "relaxed.gpu"}
     assert atomics("test/cases/spin-lock-partial-sums.mlir") == {"acq_rel.gpu", "release.gpu"}
+
+
+def test_a_64_bit_integer_is_accessed_whole():
+    code = computing("sm_90", "%r = arith.addi %a, %b : T", "i64")
+    assert set(re.findall(r"(?:ld|st)\.global\.(\w+)", code)) == {"b64"}
+
+
+def test_only_the_narrow_store_of_a_float_goes_through_a_copy():
+    of_float = """%f = arith.sitofp %a : T to f16
+        %bits = arith.bitcast %f : f16 to i16
+        %r = arith.trunci %bits : i16 to T"""
+    assert re.search(
+        r"mov\.b16 (\S+), .* st\.global\.b8\s+\S+ \1;", computing("sm_90", of_float, "i8")
+    )
+    assert "_bits" not in computing("sm_90", "%r = arith.addi %a, %b : T", "i8")
