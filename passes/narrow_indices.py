@@ -12,7 +12,7 @@ from lowerdeck.ir import build
 from lowerdeck.ir.editing import replace_op
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
-_UNSIGNED = (0, (1 << 32) - 1)
+_LARGEST = (1 << 32) - 1
 _DIVISIONS = {
     "arith.divui": "divui", "arith.divsi": "divui", "arith.floordivsi": "divui",
     "arith.remui": "remui", "arith.remsi": "remui",
@@ -49,25 +49,31 @@ def _narrowed(op: ir.Operation, analysis: IndexAnalysis) -> ir.Value | None:
     type_, name = op.result.type, op.name
     if (number := analysis.form(op.result).known) is not None:
         return build.constant(number, type_)
-    if name not in _DIVISIONS and name not in ("arith.muli", "arith.cmpi"):
+    if name in _DIVISIONS:
+        return _narrowed_division(op, analysis)
+    if name not in ("arith.muli", "arith.cmpi") or ir.bit_width(op.operands[0].type) <= 32:
         return None
     operands = list(op.operands)
-    bits = ir.bit_width(operands[0].type)
     forms = [analysis.signed(operand) for operand in operands]
-    if name in _DIVISIONS and all(form.fits(*_UNSIGNED) for form in forms):
-        if bits <= 32:
-            unsigned = _DIVISIONS[name]
-            return None if name == f"arith.{unsigned}" else build.arith(unsigned, *operands)
-        return _widen(build.arith(_DIVISIONS[name], *map(_truncate, operands)), type_)
-    if bits <= 32 or name in _DIVISIONS:
-        return None
     if name == "arith.cmpi":
         # Extending the sign keeps both the signed and the unsigned order.
         fits = all(form.fits(*signed_range(32)) for form in forms)
         return build.compare(build.predicate(op), *map(_truncate, operands)) if fits else None
-    if all(form.fits(*_UNSIGNED) and form.known is None for form in forms):
+    if all(form.fits(0, _LARGEST) and form.known is None for form in forms):
         return build.arith("muli", *(_widen(_truncate(operand), type_) for operand in operands))
     return None
+
+
+def _narrowed_division(op: ir.Operation, analysis: IndexAnalysis) -> ir.Value | None:
+    (dividend, divisor), unsigned = op.operands, _DIVISIONS[op.name]
+    top, bottom = analysis.signed(dividend), analysis.signed(divisor)
+    if min(top.low, bottom.low) < 0:
+        return None
+    if ir.bit_width(dividend.type) <= 32 or top.high >= _LARGEST:
+        return None if op.name == f"arith.{unsigned}" else build.arith(unsigned, dividend, divisor)
+    if bottom.high > _LARGEST:  # Every divisor above the dividend gives the same answer.
+        divisor = build.arith("minui", divisor, _LARGEST)
+    return _widen(build.arith(unsigned, _truncate(dividend), _truncate(divisor)), dividend.type)
 
 
 def _truncate(value: ir.Value) -> ir.Value:

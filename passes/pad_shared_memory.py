@@ -12,7 +12,7 @@ from lowerdeck.analysis import bank_conflicts
 from lowerdeck.analysis.bank_conflicts import BANK_BYTES
 from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access, access_of
 from lowerdeck.analysis.indexing.values import IndexAnalysis
-from lowerdeck.analysis.kernel_spec import SCHEDULED, known_size
+from lowerdeck.analysis.kernel_spec import ENTRY, SCHEDULED, known_size
 from lowerdeck.analysis.shared_memory import Buffer
 from lowerdeck.ir import build
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
@@ -43,8 +43,8 @@ class PadSharedMemory(KernelPass):
     """Lengthens the rows of a workgroup buffer whose columns would fall into few banks.
 
     It tries each padding on the addresses of one subgroup, and keeps vector accesses aligned. A
-    flat buffer is padded after each run of elements that spans the banks. It declines where the
-    buffer has views, and where the kernel might no longer fit in workgroup memory.
+    flat buffer of a specialised entry is padded after each run of elements that spans the banks.
+    It declines where the buffer has views, and where the kernel might pass the memory limit.
     """
 
     name = "pad-shared-memory"
@@ -59,6 +59,8 @@ class PadSharedMemory(KernelPass):
         for buffer in buffers:
             accesses = _direct_accesses(buffer, analysis)
             if not accesses or (padding := self._best(buffer, accesses, kernel)) is None:
+                continue
+            if buffer.type.rank == 1 and ENTRY not in kernel.attributes:
                 continue
             growth = (buffer.size or 0) // padding.row * padding.extra
             if growth > room:

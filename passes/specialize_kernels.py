@@ -12,13 +12,13 @@ from lowerdeck.analysis.kernel_spec import ENTRY, SCHEDULED, entry_attribute, kn
 from lowerdeck.ir.launch_shape import MAX_THREADS
 from lowerdeck.passes.base import TargetPass, option
 from lowerdeck.passes.merging.heuristics import Choice, Heuristics
-from lowerdeck.passes.merging.plan import MergePlan, dim3
+from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
+from lowerdeck.passes.merging.strided_loops import StridedLoop, strided_loops
 from lowerdeck.passes.merging.survey import Survey
 from lowerdeck.passes.tuning import preconditions
 from lowerdeck.passes.tuning.kernel_pass import hand_tuned_by, kernels_with_ops
 from lowerdeck.runtime.spec import Dim3, Entry, Precondition
 
-_UNMERGED = MergePlan()
 _UNKNOWN_BLOCK_MULTIPLE = 32
 
 
@@ -72,7 +72,7 @@ class SpecializeKernels(TargetPass):
         common = [*preconditions.narrow(kernel), *preconditions.exact_block(block or ())]
         disjoint = preconditions.disjoint(kernel)
         whole = [] if block else [Precondition("block", "multiple_of", _UNKNOWN_BLOCK_MULTIPLE)]
-        survey = Survey(kernel, [*common, *whole])
+        survey = Survey(kernel, [*common, *whole, *disjoint])
         wide, plain = self._choices(survey)
         alignment = self._alignment(survey, wide)
         if wide is not None and (alignment or plain is None):
@@ -106,8 +106,13 @@ class SpecializeKernels(TargetPass):
         return choices[0], choices[1]
 
     def _alignment(self, survey: Survey, choice: Choice | None) -> list[Precondition]:
-        plan = _UNMERGED if choice is None else choice.plan
-        return preconditions.aligned(survey, plan, self.target.max_access_bytes)
+        widest = self.target.max_access_bytes
+        if choice is not None:
+            return preconditions.aligned(survey, lambda _: choice.plan.threads, widest)
+        found = () if survey.unknown_ground() else strided_loops(survey, widest)
+        loops = [loop for loop in found if isinstance(loop, StridedLoop)]
+        threads = {access: (loop.width, 1, 1) for loop in loops for access in loop.accesses}
+        return preconditions.aligned(survey, lambda access: threads.get(access, ONES), widest)
 
     def _add_entry(
         self, kernel: ir.Operation, variant: _Variant, block: Dim3 | None, symbols: ir.SymbolTable

@@ -6,15 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lowerdeck import ir
-from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access, accesses_in
+from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND, Access, accesses_in
 from lowerdeck.analysis.indexing.ordering import COLLECTIVES
 from lowerdeck.analysis.indexing.values import IndexAnalysis
-from lowerdeck.analysis.kernel_spec import ENTRY, SCHEDULED
+from lowerdeck.analysis.kernel_spec import SCHEDULED
 from lowerdeck.ir import build
-from lowerdeck.ir.editing import clone_body, replace_op
+from lowerdeck.ir.editing import replace_op
 from lowerdeck.passes.base import option
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
-from lowerdeck.passes.tuning.loops import LOOP_ANNOTATION, for_like, has_small_bounds, trip_count
+from lowerdeck.passes.tuning.loops import (
+    LOOP_ANNOTATION,
+    for_like,
+    has_small_bounds,
+    index_bounds,
+    repeat,
+)
 
 _LOOPS = ("scf.for", "scf.while")
 _MAX_TRIPS = 32
@@ -37,10 +43,9 @@ class UnrollLoops(KernelPass):
     max_loads: int = option(32, "The most loads in an unrolled iteration.")
     max_bytes: int = option(128, "The most bytes that an unrolled iteration loads.")
     max_ops: int = option(640, "The most ops that unrolling turns one loop into.")
-    entries_only: bool = option(False, "Leave general entries to LLVM, which compiles them faster.")
 
     def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
-        if SCHEDULED in kernel.attributes or (self.entries_only and ENTRY not in kernel.attributes):
+        if SCHEDULED in kernel.attributes:
             return
         analysis = IndexAnalysis(kernel)
         # The analysis is asked before any op is erased. Inner loops come first.
@@ -65,7 +70,8 @@ class UnrollLoops(KernelPass):
     def _factors(self, loop: ir.Operation, size: int, analysis: IndexAnalysis) -> tuple[int, ...]:
         """The unroll factor of each of the loops that `loop` becomes; none to leave it."""
         loads = [a for a in accesses_in(loop, analysis) if a.is_load and not a.in_workgroup_memory]
-        if not loads or ir.find(loop, *COLLECTIVES):
+        hands_over = any(ir.users(atomic.result) for atomic in ir.find(loop, *ATOMICS))
+        if not loads or hands_over or ir.find(loop, *COLLECTIVES):
             return ()
         if not has_small_bounds(loop, analysis):
             ir.remark(loop, "this loop is not unrolled: its bounds may be too large to count with")
@@ -107,37 +113,29 @@ def _copies(load: Access, loop: ir.Operation, analysis: IndexAnalysis) -> int:
     return count
 
 
-def _repeat(
-    loop: ir.Operation, first: ir.Value, step: ir.Value, count: int, carried: Sequence[ir.Value]
-) -> list[ir.Value]:
-    """`count` iterations of `loop`. Counters are worked out in the type of `first`."""
-    type_, values = loop.operands[0].type, list(carried)
-    for number in range(count):
-        counter = build.arith("addi", first, build.arith("muli", step, number)) if number else first
-        values = clone_body(ir.body(loop), [build.cast("index_cast", counter, type_), *values])
-    return values
-
-
 def _completely(loop: ir.Operation, trips: int) -> list[ir.Value]:
     start, _, step, *initial = loop.operands
-    return _repeat(loop, start, step, trips, initial)
+    return repeat(loop, start, step, trips, initial)
 
 
 def _in_stages(loop: ir.Operation, factors: Sequence[int]) -> list[ir.Value]:
     """One loop for each of `factors`, which takes over where the one before has to stop."""
-    extend = "index_castui" if "unsignedCmp" in loop.attributes else "index_cast"
-    first, stop, step = (build.cast(extend, v, build.index_type()) for v in list(loop.operands)[:3])
-    start, values = first, list(loop.operands)[3:]
-    trips = trip_count(first, stop, step)
+    start, stop, step = index_bounds(loop)
+    values = list(loop.operands)[3:]
     for factor in factors:
-
-        def iteration(counter: ir.Value, *carried: ir.Value, count: int = factor) -> list[ir.Value]:
-            return _repeat(loop, counter, step, count, carried)
-
-        last_start = build.arith("subi", stop, build.arith("muli", step, factor - 1))
-        stride = build.arith("muli", step, factor)
-        values = for_like(None, start, last_start, stride, iteration, values, keep_rolled=True)
-        start = build.arith(
-            "addi", first, build.arith("muli", build.arith("divui", trips, factor), stride)
-        )
+        start, *values = _stage(loop, (start, stop, step), factor, values)
     return values
+
+
+def _stage(
+    loop: ir.Operation, bounds: Sequence[ir.Value], factor: int, initial: Sequence[ir.Value]
+) -> list[ir.Value]:
+    """Returns the counter that it stopped at, which saves a division, and the carried values."""
+    start, stop, step = bounds
+    stride = build.arith("muli", step, factor)
+
+    def iteration(counter: ir.Value, _: ir.Value, *carried: ir.Value) -> list[ir.Value]:
+        return [build.arith("addi", counter, stride), *repeat(loop, counter, step, factor, carried)]
+
+    last_start = build.arith("subi", stop, build.arith("muli", step, factor - 1))
+    return for_like(None, start, last_start, stride, iteration, [start, *initial], keep_rolled=True)

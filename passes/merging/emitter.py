@@ -26,7 +26,7 @@ from lowerdeck.passes.merging.lanes import (
 )
 from lowerdeck.passes.merging.operations import LaneValues
 from lowerdeck.passes.merging.survey import contains
-from lowerdeck.passes.tuning.loops import for_like, trip_count
+from lowerdeck.passes.tuning.loops import as_index, for_like, trip_count
 
 Body = Sequence["ir.Operation"]
 """The ops of a block, with its terminator last."""
@@ -168,13 +168,12 @@ class _RaggedLoop:
         self, emitter: Emitter, loop: ir.Operation, slots: _Slots, mask: Mask | None
     ) -> None:
         self._emitter, self._loop, self._slots, self._mask = emitter, loop, slots, mask
-        extend = "index_castui" if "unsignedCmp" in loop.attributes else "index_cast"
-        as_index = cache(lambda value: build.cast(extend, value, build.index_type()))
+        widened = cache(lambda bound: as_index(bound, loop))
         starts, stops, steps = (emitter.values[bound] for bound in list(loop.operands)[:3])
-        self._start = as_index(starts[0]) if mask is None else build.constant(0)
-        self._step = as_index(steps[0])
-        offset = cache(lambda start: build.arith("subi", as_index(start), self._start))
-        limit = cache(lambda start, stop: build.arith("subi", as_index(stop), offset(start)))
+        self._start = widened(starts[0]) if mask is None else build.constant(0)
+        self._step = widened(steps[0])
+        offset = cache(lambda start: build.arith("subi", widened(start), self._start))
+        limit = cache(lambda start, stop: build.arith("subi", widened(stop), offset(start)))
         self._offsets = [offset(start) for start in starts]
         self._limits = [limit(*bounds) for bounds in zip(starts, stops, strict=True)]
 

@@ -12,9 +12,10 @@ from functools import cached_property
 from math import prod
 
 from lowerdeck import ir
+from lowerdeck.analysis.aliases import origins
 from lowerdeck.analysis.indexing.accesses import Access
 from lowerdeck.analysis.indexing.forms import power_of_two_in
-from lowerdeck.analysis.indexing.shortfalls import slope
+from lowerdeck.analysis.indexing.shortfalls import close_step
 from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis, thread_axis
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.merging.survey import Survey
@@ -48,7 +49,7 @@ class Heuristics:
         """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
         survey = self._survey
         plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
-        if plan.lanes == 1:
+        if plan.lanes == 1 or self._reads_again:
             return None
         if self._shares_loads_along_two_axes:
             per_unit = plan.lanes * _SMALLEST_BLOCK
@@ -68,7 +69,7 @@ class Heuristics:
         elif (across := self._width(1)) > 1 and aligned:
             wide, high, transposes = min(wide, _TILE), min(across, _TILE), True
         elif self._reads_neighbouring_rows:
-            wide, high = min(wide, _TILE) if aligned else 1, _TILE
+            wide, high = (min(wide, _TILE), 2) if aligned and wide > 1 else (1, _TILE)
         elif not aligned:
             wide = min(wide, 8)
         while wide * high > self._max_lanes:
@@ -102,12 +103,16 @@ class Heuristics:
         survey = self._survey
         if self._shares_loads_along_two_axes:
             return self._fitted(MergePlan(blocks=(_TILE, _TILE, 1)))
-        plan = MergePlan()
-        if aligned and not survey.sees_subgroups and (self._has_long_loop or not survey.buffers):
+        plan, long_loop = MergePlan(), self._has_long_loop
+        if not survey.sees_subgroups and (aligned if long_loop else not survey.buffers):
             room = prod(survey.block) // _SMALLEST_BLOCK if survey.block else _TILE
             wide = min(self._width(0), _floor_power_of_two(room), self._max_lanes)
-            plan = MergePlan(threads=(power_of_two_in(survey.block_multiple[0], wide), 1, 1))
-        if self._has_long_loop or not self._loaded_bytes:
+            wide = power_of_two_in(survey.block_multiple[0], wide)
+            if aligned:
+                plan = MergePlan(threads=(wide, 1, 1))
+            elif survey.block and survey.block[0] // wide % _COALESCED_THREADS == 0:
+                plan = MergePlan(threads=(wide, 1, 1), spacing=survey.block[0] // wide)
+        if long_loop or not self._loaded_bytes:
             return plan
         wanted = min(_BYTES_PER_THREAD // (self._loaded_bytes * plan.lanes), 8)
         return self._fitted(replace(plan, blocks=(_floor_power_of_two(wanted), 1, 1)))
@@ -133,15 +138,8 @@ class Heuristics:
     def _width(self, axis: int) -> int:
         """How many neighbours along `axis` fill the widest access, in the widest array."""
         widest = self._target.max_access_bytes
-        steps = [step for access in self._moves if (step := self._step(access, axis))]
+        steps = [step for access in self._bulk if (step := close_step(access, "thread_id", axis))]
         return widest // max(power_of_two_in(step, widest) for step in steps) if steps else 1
-
-    def _step(self, access: Access, axis: int) -> int | None:
-        """The bytes between the addresses of neighbours along `axis`, if they are close."""
-        is_flat = self._survey.analysis.launch.block_dim(axis).known == 1
-        growth = slope(access.address, "block_id" if is_flat else "thread_id", axis)
-        step = None if growth is None or growth.terms else growth.constant
-        return step if step and 0 < step <= 4 * access.bytes else None
 
     @cached_property
     def _moves(self) -> list[Access]:
@@ -157,8 +155,30 @@ class Heuristics:
         return count if count <= 64 else None
 
     @cached_property
+    def _in_long_loops(self) -> list[Access]:
+        return [access for access in self._moves if self._repeats(access) is None]
+
+    @property
     def _has_long_loop(self) -> bool:
-        return any(self._repeats(access) is None for access in self._moves)
+        return bool(self._in_long_loops)
+
+    @property
+    def _bulk(self) -> list[Access]:
+        return self._in_long_loops or self._moves
+
+    @property
+    def _reads_again(self) -> bool:
+        """Whether a loop loads what another has been through.
+
+        That hits the cache only while few blocks are resident, and smaller blocks would be many.
+        """
+        first_loop: dict[ir.Value, ir.Operation] = {}
+        for access in self._in_long_loops:
+            loop = ir.ancestor(access.op, "scf.for", "scf.while")
+            for origin in origins(access.memref):
+                if first_loop.setdefault(origin, loop) != loop and access.is_load:
+                    return True
+        return False
 
     @cached_property
     def _loaded_bytes(self) -> int:

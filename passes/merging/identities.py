@@ -55,9 +55,10 @@ class Identities:
 
     def _by_block(self, axis: int) -> None:
         plan, name = self._plan, "xyz"[axis]
-        first_thread = _scaled(build.gpu_index("thread_id", name), plan.threads[axis])
+        spacing = plan.spacing_along(axis)
+        first_thread = _first_lane(build.gpu_index("thread_id", name), plan.threads[axis], spacing)
         first_block = _scaled(build.gpu_index("block_id", name), plan.blocks[axis])
-        thread = cache(lambda lane: _shifted(first_thread, lane))
+        thread = cache(lambda lane: _shifted(first_thread, lane * spacing))
 
         @cache
         def block(lane: int) -> ir.Value:
@@ -83,10 +84,7 @@ class Identities:
         """The launched threads form one row, in which the author's blocks leave no mark."""
         factor, spacing = self._plan.threads[axis], self._plan.spacing_along(axis)
         own, size = build.gpu_index("global_id", "xyz"[axis]), self._block[axis]
-        first = _scaled(own, factor)
-        if spacing > 1:
-            start = _scaled(build.arith("divui", own, spacing), spacing * factor)
-            first = build.arith("addi", start, build.arith("remui", own, spacing))
+        first = _first_lane(own, factor, spacing)
         position = cache(lambda lane: _shifted(first, lane * spacing))
 
         def leader(lane: int) -> int:
@@ -105,6 +103,14 @@ class Identities:
         self.columns["gpu.block_id", axis] = self._each(lambda lane, _: block(leader(lane)), axis)
         self.columns["gpu.thread_id", axis] = self._each(thread_id, axis)
         self._launched.append(self._each(lambda lane, _: exists(leader(lane)), axis))
+
+
+def _first_lane(own: ir.Value, factor: int, spacing: int) -> ir.Value:
+    """Each run of `spacing` launched threads covers `factor` such runs of the author's."""
+    if spacing == 1:
+        return _scaled(own, factor)
+    start = _scaled(build.arith("divui", own, spacing), spacing * factor)
+    return build.arith("addi", start, build.arith("remui", own, spacing))
 
 
 def _scaled(value: ir.Value, factor: int) -> ir.Value:

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
-from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND
+from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
 from lowerdeck.analysis.indexing.ordering import SUBGROUP_COLLECTIVES, is_pure
 from lowerdeck.analysis.indexing.values import LAUNCH_IDS, IndexAnalysis, axis_of
@@ -178,5 +178,11 @@ def _run(
     if guard is None:
         return list(make().results)
     types = [result.type for result in op.results]
-    otherwise = partial(poison, types) if types else None
-    return build.if_(guard, lambda: list(make().results), otherwise, types)
+    if not types or op.name in ATOMICS:  # An atomic whose result seems used would have to acquire.
+
+        def perform() -> None:
+            make()
+
+        build.if_(guard, perform)
+        return poison(types)
+    return build.if_(guard, lambda: list(make().results), partial(poison, types), types)

@@ -62,7 +62,7 @@ class MergePlan:
     def keeps_blocks_apart(self, block_multiple: Dim3) -> bool:
         """Whether each launched block holds whole blocks of the author's, as barriers need."""
         is_exact = self.block_divisor(block_multiple) == self.threads
-        return is_exact and self.packing == ONES and self.spacing == 1
+        return is_exact and self.packing == ONES
 
     def applied_to(self, entry: Entry, block_multiple: Dim3) -> Entry:
         within = self.block_divisor(block_multiple)

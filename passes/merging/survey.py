@@ -134,8 +134,8 @@ class Survey:
                     return Obstacle(op, "it has private memory")
             elif op.name not in _UNDERSTOOD and not is_pure(op):
                 return Obstacle(op, f"{op.name} is not known to be safe to run in step")
-            elif op.name in ATOMICS and ir.ancestor(op, "scf.while") is not None:
-                return Obstacle(op, "a thread may wait here for one that it would be merged with")
+            elif op.name in ATOMICS and (ir.users(op.result) or ir.ancestor(op, "scf.while")):
+                return Obstacle(op, "threads may wait for each other through this atomic")
         return None
 
     def _obstacles(self, plan: MergePlan) -> Iterator[Obstacle]:
@@ -167,9 +167,6 @@ class Survey:
         return None
 
     def _block_obstacles(self) -> Iterator[Obstacle]:
-        for op in self.ops:
-            if op.name in ATOMICS and ir.users(op.result):
-                yield Obstacle(op, "the result of this atomic is used")
         for buffer in self.buffers:
             if buffer.size is None:
                 yield Obstacle(self.kernel, "it uses dynamic shared memory")

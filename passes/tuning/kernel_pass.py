@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from lowerdeck import ir
-from lowerdeck.passes.base import TargetPass
+from lowerdeck.analysis.kernel_spec import ENTRY
+from lowerdeck.passes.base import TargetPass, option
 
 _BELOW_THE_GPU_DIALECT = ("nvgpu.", "nvvm.", "amdgpu.", "rocdl.", "llvm.", "gpu.subgroup_mma_")
 
@@ -20,23 +21,25 @@ class KernelPass(TargetPass):
     needs: ClassVar[tuple[str, ...]] = ()
     """A kernel that has none of these ops is passed over."""
 
+    entries_only: bool = option(False, "Change only specialised entries.")
+
     @abstractmethod
     def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
         """`ops` are those inside `kernel`, parents first."""
 
     def run(self, module: ir.Operation) -> None:
-        for kernel, ops, names in kernels_with_ops(module):
+        for kernel, ops, names in kernels_with_ops(module, entries_only=self.entries_only):
             if not (self.needs and names.isdisjoint(self.needs)) and not hand_tuned_by(names):
                 with kernel.location:
                     self.tune(kernel, ops)
 
 
 def kernels_with_ops(
-    module: ir.Operation,
+    module: ir.Operation, *, entries_only: bool = False
 ) -> Iterator[tuple[ir.Operation, list[ir.Operation], set[str]]]:
     """Each `gpu.func` kernel, with the ops inside it and their names."""
     for kernel in ir.kernels(module):
-        if kernel.name == "gpu.func":
+        if kernel.name == "gpu.func" and (not entries_only or ENTRY in kernel.attributes):
             ops = ir.walk(kernel)[1:]
             yield kernel, ops, {op.name for op in ops}
 

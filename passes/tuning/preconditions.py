@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import lcm
 
 from lowerdeck import ir
 from lowerdeck.analysis.attributions import parameters
 from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access
-from lowerdeck.analysis.indexing.forms import Monomial, power_of_two_in
+from lowerdeck.analysis.indexing.forms import Monomial
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
-from lowerdeck.analysis.indexing.shortfalls import shortfalls, slope
-from lowerdeck.passes.merging.plan import MergePlan
+from lowerdeck.analysis.indexing.shortfalls import close_step, shortfalls
 from lowerdeck.passes.merging.survey import Survey
-from lowerdeck.runtime.spec import Precondition
+from lowerdeck.runtime.spec import Dim3, Precondition
 
 NARROW = 1 << 31
 _MAX_EXTENT = NARROW - (1 << 24)
 """Leaves room for merging to round the grid up, and for the halo of a stencil."""
+_UNROLLED = 4
+"""Iterations that unrolling can be relied on to put side by side."""
+_MOVERS = {"thread_id": "thread", "block_id": "thread", "iteration": "loop"}
 
 
 def narrow(kernel: ir.Operation) -> Iterator[Precondition]:
@@ -74,26 +76,26 @@ def disjoint(kernel: ir.Operation) -> list[Precondition]:
     return [Precondition("overlaps", "equals", 0, position) for position in arrays]
 
 
-def aligned(survey: Survey, plan: MergePlan, widest: int) -> list[Precondition]:
-    """What it takes to widen each global access that has neighbours after `plan`."""
-    neighbours = Counter(access.address.symbolic_part for access in survey.global_accesses)
+def aligned(survey: Survey, threads: Callable[[Access], Dim3], widest: int) -> list[Precondition]:
+    """What it takes to widen the global accesses, once one thread makes those of several."""
+    places = {(a.address.symbolic_part, a.address.constant) for a in survey.global_accesses}
+    neighbours = Counter(symbolic_part for symbolic_part, _ in places)
     wanted: list[Precondition] = []
     for access in survey.global_accesses:
         if not access.is_atomic:
             alike = neighbours[access.address.symbolic_part]
-            wanted += _to_widen(access, plan, alike, widest)
+            wanted += _to_widen(access, threads(access), alike, widest)
     return strongest(wanted)
 
 
-def _to_widen(access: Access, plan: MergePlan, alike: int, widest: int) -> list[Precondition]:
-    moving = list(_moving_parts(access, plan, widest))
-    run = max([access.bytes * alike, *(span for _, span in moving)])
-    width = power_of_two_in(1 << run.bit_length() - 1, widest)
+def _to_widen(access: Access, threads: Dim3, alike: int, widest: int) -> list[Precondition]:
+    spans = _spans(access, threads)
+    run = max([access.bytes * alike, *spans.values()])
+    width = min(1 << run.bit_length() - 1, widest)
 
     def is_excused(monomial: Monomial) -> bool:
         """Merging and unrolling will multiply these terms."""
-        keys = {(atom.kind, atom.subject[1]) for atom in monomial}
-        return any(key in keys for key, _ in moving)
+        return any((_MOVERS.get(atom.kind), atom.subject[1]) in spans for atom in monomial)
 
     while width > access.element_bytes:
         needs = [found.precondition for found in shortfalls(access.address, width, is_excused)]
@@ -103,23 +105,13 @@ def _to_widen(access: Access, plan: MergePlan, alike: int, widest: int) -> list[
     return []
 
 
-def _moving_parts(
-    access: Access, plan: MergePlan, widest: int
-) -> Iterator[tuple[tuple[str, int], int]]:
-    """The atoms along which `access` gains close neighbours, with the bytes that they will span."""
-    launch = access.analysis.launch
-    candidates: list[tuple[str, int, int, ir.Value | None]] = [
-        ("block_id" if launch.block_dim(axis).known == 1 else "thread_id", axis, count, None)
-        for axis, count in enumerate(plan.threads)
-    ]
+def _spans(access: Access, threads: Dim3) -> dict[tuple[str, int], int]:
+    """The bytes that `access` and its new neighbours will span, along each axis and its loop."""
+    steps = [(("thread", a), close_step(access, "thread_id", a), threads[a]) for a in range(3)]
     if (loop := ir.ancestor(access.op, "scf.for")) is not None:
-        trips = min(access.analysis.trip_count(loop).high, widest)
-        candidates.append(("iteration", 0, trips, ir.body(loop).arguments[0]))
-    for kind, axis, count, origin in candidates:
-        growth = slope(access.address, kind, axis, origin)
-        step = 0 if growth is None or growth.terms else growth.constant
-        if count > 1 and 0 < step <= 4 * access.bytes:
-            yield (kind, axis), step * count
+        step = close_step(access, "iteration", 0, ir.body(loop).arguments[0])
+        steps.append((("loop", 0), step, min(access.analysis.trip_count(loop).high, _UNROLLED)))
+    return {key: step * count for key, step, count in steps if step and count > 1}
 
 
 def strongest(conditions: Iterable[Precondition]) -> list[Precondition]:

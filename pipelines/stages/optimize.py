@@ -13,6 +13,7 @@ from lowerdeck.passes.remove_needless_barriers import RemoveNeedlessBarriers
 from lowerdeck.passes.specialize_kernels import SpecializeKernels
 from lowerdeck.passes.unroll_loops import UnrollLoops
 from lowerdeck.passes.vectorize_accesses import VectorizeAccesses
+from lowerdeck.passes.vectorize_strided_loops import VectorizeStridedLoops
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Pipeline
 
@@ -21,25 +22,27 @@ def optimize(options: LoweringOptions) -> Pipeline:
     """`canonicalize` is left out: some of its folds change how a result is rounded."""
     if options.opt_level == 0:
         return Pipeline()
-    chip = options.chip
+    chip, specialises = options.chip, options.opt_level == 2
+    # The general entry of a specialised kernel seldom runs, so it is kept quick to compile.
     specialise = Pipeline.of(
         _native("cse", "loop-invariant-code-motion"),
         SpecializeKernels(chip),
-        PromoteAccumulators(chip),
+        PromoteAccumulators(chip, entries_only=True),
         MergeThreads(chip),
+        VectorizeStridedLoops(chip, entries_only=True),
         _native("lower-affine", "cse"),
-        NarrowIndices(chip),
+        NarrowIndices(chip, entries_only=True),
         UnrollLoops(chip, entries_only=True),
-        HoistLoads(chip),
+        HoistLoads(chip, entries_only=True),
     )
     return Pipeline.of(
         RemoveNeedlessBarriers(),
-        specialise if options.opt_level == 2 else Pipeline(),
+        specialise if specialises else Pipeline(),
         VectorizeAccesses(chip),
         PackHalfArithmetic(chip),
         AnnotateAlignment(chip),
-        PadSharedMemory(chip),
-        _native("cse") if options.opt_level == 2 else Pipeline(),
+        PadSharedMemory(chip, entries_only=specialises),
+        _native("cse") if specialises else Pipeline(),
     )
 
 

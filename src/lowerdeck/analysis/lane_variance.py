@@ -89,9 +89,9 @@ class LaneVariance:
             for value in buffer:
                 self._axes[value] |= BLOCK_AXES
         elif not op.results and op.name != "memref.dealloc":
-            self._flow([*op.operands, *_enclosing_conditions(op)], buffer, BLOCK_AXES)
+            self._flow([*op.operands, *enclosing_conditions(op)], buffer, BLOCK_AXES)
 
 
-def _enclosing_conditions(op: ir.Operation) -> Iterator[ir.Value]:
+def enclosing_conditions(op: ir.Operation) -> Iterator[ir.Value]:
     while (op := op.parent).name in STRUCTURED:
         yield from control_flow.conditions(op)

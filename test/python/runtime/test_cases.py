@@ -170,7 +170,7 @@ def test_too_much_workgroup_memory_is_refused(cases, chip):
 @pytest.mark.parametrize("chip", ["sm_90", "gfx942"])
 def test_workgroup_memory_is_what_the_headers_say(cases, chip):
     def planned(name):
-        kernels = lowerdeck.compile(cases / f"{name}.mlir", chip, opt_level=0).kernels
+        kernels = lowerdeck.compile(cases / f"{name}.mlir", chip).kernels
         return {name: kernel.shared_bytes for name, kernel in kernels.items()}
 
     assert planned("two-kernels-own-shared") == {"wide": 45056, "narrow": 24576}

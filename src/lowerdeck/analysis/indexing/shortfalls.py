@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import gcd
 from typing import cast
 
+from lowerdeck.analysis.indexing.accesses import Access
 from lowerdeck.analysis.indexing.forms import Atom, Form, Monomial, term_divisor
 from lowerdeck.runtime.spec import Precondition, Quantity
 
@@ -53,22 +54,29 @@ def _preference(atom: Atom) -> tuple[int, int]:
     return rank, -atom.subject[1]
 
 
-def slope(form: Form, kind: str, axis: int = 0, origin: object = None) -> Form | None:
-    """By how much `form` usually grows when the atoms of `kind` along `axis` grow by one.
+def close_step(access: Access, kind: str, axis: int, origin: object = None) -> int | None:
+    """The bytes that `access` moves on when one atom grows by one, if that is only a few elements.
 
-    This guides plans and proves nothing: it overlooks that remainders wrap around. With `origin`,
-    it is the atom of that value alone that grows. None means that there is no steady growth.
+    The atom is of `kind`, along `axis`, and from `origin` if one is given. Blocks one thread thick
+    stand in for threads. This guides plans and proves nothing: it overlooks that remainders wrap.
     """
+    if kind == "thread_id" and access.analysis.launch.block_dim(axis).known == 1:
+        kind = "block_id"
+    growth = _slope(access.address, kind, axis, origin)
+    return growth.constant if not growth.terms and 0 < growth.constant <= 4 * access.bytes else None
+
+
+def _slope(form: Form, kind: str, axis: int, origin: object) -> Form:
     total = Form.number(0)
     for monomial, coefficient in form.terms.items():
         for position, atom in enumerate(monomial):
-            growth: Form | None = Form.number(0)
+            growth = Form.number(0)
             if atom.kind == kind and atom.subject[1] == axis:
                 growth = Form.number(int(origin is None or atom.origin == origin))
             elif atom.kind in ("wrap", "remainder"):
-                growth = slope(atom.operands[0], kind, axis, origin)
-            if growth is None or (growth.terms and len(monomial) > 2):
-                return None
+                growth = _slope(atom.operands[0], kind, axis, origin)
+            if growth.known == 0:
+                continue
             others = monomial[:position] + monomial[position + 1 :]
             total += growth * (Form.sum_of({others: coefficient}) if others else coefficient)
     return total
