@@ -64,7 +64,11 @@ def main() -> None:
 
     exact = layer(*(tensor.float() for tensor in inputs))
     errors = {}
-    for name, call in {"lowerdeck": ours, "PyTorch f16": lambda: layer(*inputs)}.items():
+    calls: dict[str, Callable[[], Tensor]] = {
+        "lowerdeck": ours,
+        "PyTorch f16": lambda: layer(*inputs),
+    }
+    for name, call in calls.items():
         errors[name] = float((call() - exact).abs().max() / exact.abs().max())
         print(f"{name}: {milliseconds(call):.2f} ms, {errors[name]:.1e} from PyTorch's f32 result")
 

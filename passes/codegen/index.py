@@ -105,3 +105,14 @@ def delinearize(position: IndexLike, sizes: Sequence[IndexLike]) -> list[Index]:
         coordinates.append(rest % size)
         rest //= size
     return [rest, *reversed(coordinates)] if sizes else []
+
+
+def increment(coordinates: Sequence[Index], sizes: Sequence[Index]) -> list[Index]:
+    """The row-major coordinates that follow `coordinates`, without a division."""
+    carry, following = Index(1), []
+    for coordinate, size in zip(coordinates[:0:-1], sizes[:0:-1], strict=True):
+        moved = coordinate + carry
+        wraps = moved.equals(size)
+        following.append(Index(build.select(wraps, 0, moved.raw)))
+        carry = Index(build.select(wraps, 1, 0))
+    return [coordinates[0] + carry, *reversed(following)]

@@ -1,4 +1,7 @@
-"""Chooses a schedule for a nest from its accesses, its sizes and the target."""
+"""Chooses a schedule for a nest from its accesses, its sizes and the target.
+
+Choosing may build views and sizes at the current insertion point, which is in host code.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +61,19 @@ def choose(nest: Nest, target: Target, overrides: Overrides) -> Plan:
     nest = _in_order_of(nest, nest.targets[0])
     if crosswise_loads(nest):
         return _transpose(nest, target, overrides.asked(Transpose))
-    return _elementwise(nest, target, overrides.asked(Elementwise))
+    asked, along = overrides.asked(Elementwise), nest.parallel[-1:]
+    widths = {_vector_width(nest, along, whole, target, asked.vector) for whole in (along, ())}
+    if len(nest.parallel) > 1 and len(widths) > 1:  # The rows are no whole number of vectors.
+        nest = layout.flatten_loops(nest) or nest
+    return _elementwise(nest, target, asked)
+
+
+def choose_for_ragged_rows(plan: Plan, target: Target, overrides: Overrides) -> Plan:
+    """What stands in for `plan` when a dynamic size is no whole number of its vectors."""
+    if isinstance(plan.schedule, Elementwise) and (flat := layout.flatten_loops(plan.nest)):
+        return _elementwise(flat, target, overrides.asked(Elementwise))
+    scalar = Overrides({plan.schedule.name: {"vector": "1"}})
+    return choose(plan.nest, target, overrides.then(scalar))
 
 
 def runs_well(nest: Nest, target: Target) -> bool:
@@ -134,7 +149,8 @@ def _transpose(nest: Nest, target: Target, asked: Transpose) -> Plan:
     read = asked.read or min(read_limit, max(math.isqrt(area), area // write_limit))
     write = asked.write or min(write_limit, area // read)
     vector = min(vector, read, write)
-    threads = min(max(asked.threads or _THREADS, target.subgroup_size), read * write // vector)
+    threads = asked.threads or (_THREADS if vector > 1 else 2 * _THREADS)
+    threads = min(max(threads, target.subgroup_size), read * write // vector)
     return Plan(nest, Transpose(threads, vector, read, write), loops)
 
 
@@ -146,7 +162,8 @@ def _rows(nest: Nest, target: Target, asked: Rows) -> Plan:
     in_flight = _IN_FLIGHT if vector > 1 else 4 * _IN_FLIGHT
     most = target.max_threads_per_block if static and not can_split(nest) else _THREADS
     to_fill_chip = target.units * _THREADS // max(estimate(nest.parallel), 1)
-    useful = max(math.ceil(steps / in_flight), min(steps, max(to_fill_chip, 8)))
+    to_coalesce = min(steps // 2, 8)
+    useful = max(math.ceil(steps / in_flight), min(steps, to_fill_chip), to_coalesce)
     lanes = asked.lanes or min(_round_up(useful), asked.threads or most)
     threads = max(asked.threads or _THREADS // 2, lanes, target.subgroup_size)
     per_lane = math.ceil(steps / lanes)
@@ -159,17 +176,25 @@ def _columns(nest: Nest, target: Target, asked: Columns) -> Plan:
     along = nest.parallel[-1:]
     vector = _vector_width(nest, along, along, target, asked.vector)
     results, steps = max(estimate(nest.parallel) // vector, 1), max(estimate(nest.reduced), 1)
-    threads = max(asked.threads or _THREADS, asked.lanes, target.subgroup_size)
+    static = all(loop.size.static is not None for loop in nest.reduced)
     element_bits = max(ir.bit_width(_leading_access(nest).type), 8)
-    line = _CACHE_LINE * 8 // (vector * element_bits)
+    line = max(_CACHE_LINE * 8 // (vector * element_bits), 1)
     side_by_side = min(_round_up(results), target.subgroup_size if can_split(nest) else line)
     to_fill_chip = target.units * target.max_threads_per_unit // results
-    useful = _round_up(min(to_fill_chip, steps // _IN_FLIGHT))
-    lanes = asked.lanes or max(min(useful, threads // side_by_side), 1)
-    static = all(loop.size.static is not None for loop in nest.reduced)
+    useful = min(_round_up(min(to_fill_chip, steps // _IN_FLIGHT)), _THREADS // side_by_side)
+    if not can_split(nest):  # Reads its column once if the lanes can hold it between them.
+        to_hold_column = _round_up(math.ceil(steps * vector / _RESIDENT))
+        most = target.max_threads_per_block // side_by_side
+        useful = max(useful, min(to_hold_column, most) if static else _THREADS // side_by_side)
+    lanes = asked.lanes or min(useful, asked.threads or useful)
+    threads = asked.threads or min(
+        max(lanes * side_by_side, _THREADS), target.max_threads_per_block
+    )
+    threads = max(threads, lanes, target.subgroup_size)
     per_lane = math.ceil(steps / lanes)
-    resident = static and per_lane * vector <= 2 * _RESIDENT and per_lane <= _RESIDENT
-    unroll = asked.unroll or (per_lane if resident else _IN_FLIGHT * (1 if vector > 1 else 2))
+    unrolled = per_lane * vector <= _RESIDENT or (can_split(nest) and per_lane <= 4 * _IN_FLIGHT)
+    in_flight = _IN_FLIGHT if vector > 1 else 2 * _IN_FLIGHT
+    unroll = asked.unroll or (per_lane if static and unrolled else in_flight)
     return _with_split(nest, Columns(threads, vector, lanes, unroll, asked.split), along, target)
 
 

@@ -8,10 +8,20 @@ from copy import copy
 from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.addresses import load_aligned
-from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.codegen.index import Index, delinearize, increment
 from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.linalg import expr, layout
-from lowerdeck.passes.linalg.expr import Apply, Compare, Element, Expr, Host, Loop, Number, Opaque
+from lowerdeck.passes.linalg.expr import (
+    Apply,
+    Compare,
+    Coordinate,
+    Element,
+    Expr,
+    Host,
+    Loop,
+    Number,
+    Opaque,
+)
 from lowerdeck.passes.linalg.nest import Nest, Store
 
 _ELEMENTWISE = ("arith.", "math.")
@@ -46,12 +56,14 @@ class Evaluator:
         self._aligned = aligned
         self._values: dict[Expr, ir.Value] = {}
         self._built: dict[Hashable, ir.Operation] = {}
+        self._odometers: dict[Loop, list[ir.Value]] = {}
 
     def at(self, position: Mapping[Loop, Index]) -> Evaluator:
         """An evaluator that knows the position of more loops, and all that this one has built."""
         inner = copy(self)
         inner._position = {**self._position, **position}
         inner._values, inner._built = dict(self._values), dict(self._built)
+        inner._odometers = dict(self._odometers)
         return inner
 
     def learn(self, outer: Evaluator) -> None:
@@ -106,6 +118,8 @@ class Evaluator:
                 return first
             steps = build.value("vector.step", [], self._vector(node.type))
             return build.arith("addi", self.widen(first), steps)
+        if isinstance(node, Coordinate):
+            return self._coordinates(node)[node.axis]
         if isinstance(node, Number):
             return build.constant(node.number, node.type)
         if isinstance(node, Host):
@@ -125,6 +139,18 @@ class Evaluator:
             return self._build_scalar(node, [self(operand) for operand in node.operands])
         lanes = [self._build_scalar(node, self._lane(node.operands, i)) for i in range(self.width)]
         return build.from_elements(lanes)
+
+    def _coordinates(self, node: Coordinate) -> list[ir.Value]:
+        """Divides for the first step only, and counts on from there like an odometer."""
+        (loop,) = node.loops
+        if loop not in self._odometers:
+            sizes = [self._kernel.index(size) for size in node.sizes]
+            steps = [delinearize(self._position[loop], sizes)]
+            while self._varies(node) and len(steps) < self.width:
+                steps.append(increment(steps[-1], sizes))
+            axes = [[index.value for index in axis] for axis in zip(*steps, strict=True)]
+            self._odometers[loop] = [build.from_elements(a) if a[1:] else a[0] for a in axes]
+        return self._odometers[loop]
 
     def _build_scalar(self, node: Expr, operands: Sequence[ir.Value]) -> ir.Value:
         if isinstance(node, Element):

@@ -81,6 +81,14 @@ class Compare(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Coordinate(Expr):
+    """One of the row-major coordinates that the operand, a loop, stands for."""
+
+    sizes: tuple[Index, ...]
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
 class Opaque(Expr):
     """One result of a copy of any other op. The operands stand for the values in `inputs`."""
 

@@ -105,18 +105,19 @@ def _launch_plan(plan: Plan, site: Site, overrides: Overrides) -> None:
         share = Loop(ir.IndexType.get(), (), defaults.share_count(nest, schedule, site.target))
         nest, finish = _split(nest, share)
 
-    def emit(variant: Plan) -> None:
-        _emit(replace(variant, nest=nest), site, share)
+    def emit_whole_vectors() -> None:
+        _emit(replace(plan, nest=nest), site, share)
 
-    # Where a dynamic size may not be a whole number of vectors, a scalar kernel stands by.
+    def emit_ragged() -> None:
+        ragged = defaults.choose_for_ragged_rows(plan, site.target, overrides)
+        _emit(replace(ragged, nest=nest) if share else ragged, site, share)
+
     width = schedule.vector if isinstance(schedule, Vectorized) else 1
     whole = all_of(is_equal(loop.size % width, 0) for loop in plan.vector_loops)
     if whole is True:
-        emit(plan)
+        emit_whole_vectors()
     else:
-        narrow = overrides.then(Overrides({schedule.name: {"vector": "1"}}))
-        scalar = defaults.choose(plan.nest, site.target, narrow)
-        build.if_(whole, partial(emit, plan), partial(emit, scalar))
+        build.if_(whole, emit_whole_vectors, emit_ragged)
 
     if finish is not None:
         _launch_plan(defaults.choose(finish, site.target, _UNSPLIT), site, _UNSPLIT)

@@ -14,7 +14,7 @@ from lowerdeck.analysis.memory_spaces import has_identity_layout
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import product
 from lowerdeck.passes.linalg import buffers
-from lowerdeck.passes.linalg.expr import Element, Expr, Loop, Reduce
+from lowerdeck.passes.linalg.expr import Coordinate, Element, Expr, Loop, Reduce
 from lowerdeck.passes.linalg.nest import Nest, loops_among
 
 _TYPICAL_SIZE = 4096
@@ -101,6 +101,33 @@ def collapse_loops(nest: Nest) -> Nest:
 
     collapsed = nest.rewritten(change)
     return replace(collapsed, parallel=remaining(nest.parallel), reduced=remaining(nest.reduced))
+
+
+def flatten_loops(nest: Nest) -> Nest | None:
+    """Makes one loop of an elementwise nest's, so that its vectors may run across rows.
+
+    None unless the outputs and the largest input are dense, and in the order of the loops.
+    """
+
+    def is_flat(access: Element) -> bool:
+        dense = has_identity_layout(access.buffer.type) and not access.gathered
+        return dense and access.operands == nest.parallel
+
+    largest = max([*nest.loads, *nest.targets], key=bytes_touched)
+    if not all(map(is_flat, [largest, *nest.targets])):
+        return None
+    sizes = tuple(loop.size for loop in nest.parallel)
+    flat = replace(nest.parallel[0], size=product(sizes))
+    view = cache(_collapsed)
+
+    def change(node: Expr, operands: list[Expr]) -> Expr:
+        if isinstance(node, Loop):
+            return Coordinate(node.type, (flat,), sizes, nest.parallel.index(node))
+        if isinstance(node, Element) and is_flat(node):
+            return replace(node, buffer=view(node.buffer, (0,)), operands=(flat,))
+        return node.over(operands)
+
+    return replace(nest.rewritten(change), parallel=(flat,))
 
 
 def _mergeable_pairs(nest: Nest) -> dict[Loop, Loop]:

@@ -1,7 +1,8 @@
 """Rewrites a search for the best element, such as argmax, as reductions that run in any order.
 
 The search keeps a best value, and takes each other result from the step that last beat it. So
-it is enough to find the best value, and then the first (or last) step that has it.
+it is enough to find the best value, and the first (or last) step that has it. A NaN beats nothing.
+Where one becomes the best value all the same, the result is that of visiting the NaNs last.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ from lowerdeck import ir
 from lowerdeck.passes.linalg import combiners, expr
 from lowerdeck.passes.linalg.expr import Compare, Element, Expr, Loop, apply, compare, select
 from lowerdeck.passes.linalg.nest import Store
+
+_STEPS_IN_KEY = 2**32
 
 _BEST_OF = {
     "og": ("maxnumf", "maximumf"), "ol": ("minnumf", "minimumf"),
@@ -30,6 +33,10 @@ class _Contest:
     candidate: Expr
     holder: Element
 
+    @property
+    def ties_win(self) -> bool:
+        return self.predicate.endswith("e")
+
 
 def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
     """The final values of accumulating `stores` over `loop`, if together they are a search."""
@@ -41,25 +48,19 @@ def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
     best_of = _BEST_OF[contest.predicate[:2]]
     kept = stores[accumulators.index(holder)].value
     by_combiner = expr.is_op(kept, *(f"arith.{name}" for name in best_of))
+    # `maxnumf` would replace a NaN at the start, which no comparison beats.
+    by_combiner &= not expr.is_op(kept, "arith.maxnumf", "arith.minnumf")
     by_combiner &= set(kept.operands) == {candidate, holder}
     if not by_combiner and _taken(kept, holder, contest) != candidate:
         return None
-    if expr.is_op(kept, "arith.maxnumf", "arith.minnumf"):
-        return None  # It would replace a NaN at the start, which no comparison beats.
 
-    i64 = ir.IntegerType.get_signless(64)
-    step, end = apply("arith.index_cast", loop, type_=i64), expr.number(2**63 - 1, i64)
-    if expr.is_op(kept, "arith.maximumf", "arith.minimumf"):  # Nothing beats the first NaN.
-        is_nan = compare("uno", candidate, candidate)
-        first_nan = combiners.reduce("minsi", select(is_nan, step, end), [loop])
-        nan = expr.number(float("nan"), candidate.type)
-        candidate = select(compare("slt", step, first_nan), candidate, nan)
     best = combiners.reduce(best_of[0], candidate, [loop])
-    is_best = compare("oeq" if isinstance(best.type, ir.FloatType) else "eq", candidate, best)
-    ties_win = contest.predicate.endswith("e")
-    pick, none = ("maxsi", expr.number(-1, i64)) if ties_win else ("minsi", end)
-    winner = combiners.reduce(pick, select(is_best, step, none), [loop])
-    won = apply("arith.andi", compare(contest.predicate, best, holder), compare("ne", winner, none))
+    fits_a_key = ir.bit_width(candidate.type) <= 32 and 0 < (loop.size.static or 0) < _STEPS_IN_KEY
+    winner = _by_key(contest, loop) if fits_a_key else _by_second_pass(contest, best, loop)
+    found = compare(
+        "ult", winner, apply("arith.index_cast", expr.extent(loop.size), type_=winner.type)
+    )
+    won = apply("arith.andi", compare(contest.predicate, best, holder), found)
     at_winner = expr.substitution({loop: apply("arith.index_cast", winner, type_=loop.type)})
 
     results = []
@@ -78,6 +79,46 @@ def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
             return None
         results.append(Store(store.target, value))
     return results
+
+
+def _by_key(contest: _Contest, loop: Loop) -> Expr:
+    """The winning step in one pass, from an i64 that has the value's rank above the step."""
+    i32, i64 = map(ir.IntegerType.get_signless, (32, 64))
+    value = combiners.widened(contest.candidate)
+    rank: Expr
+    if isinstance(value.type, ir.FloatType):
+        # Adding zero makes the two zeros equal. Negative floats order the other way.
+        bits = apply("arith.bitcast", _with("addf", value, 0.0), type_=i32)
+        flipped = apply("arith.xori", bits, _with("shrui", _with("shrsi", bits, 31), 1))
+        rank = apply("arith.extsi", flipped, type_=i64)
+    elif contest.predicate.startswith("s"):
+        rank = apply("arith.extsi", value, type_=i64)
+    else:
+        rank = _with("subi", apply("arith.extui", value, type_=i64), 2**31)
+    if "l" in contest.predicate:
+        rank = _with("xori", rank, -1)
+
+    tie_break = 0 if contest.ties_win else _STEPS_IN_KEY - 1
+    step = _with("xori", apply("arith.index_cast", loop, type_=i64), tie_break)
+    key: Expr = apply("arith.ori", _with("muli", rank, _STEPS_IN_KEY), step)
+    if isinstance(value.type, ir.FloatType):
+        key = select(compare("uno", value, value), expr.number(-(2**63), i64), key)
+    best_key = combiners.reduce("maxsi", key, [loop])
+    return _with("xori", _with("andi", best_key, _STEPS_IN_KEY - 1), tie_break)
+
+
+def _by_second_pass(contest: _Contest, best: Expr, loop: Loop) -> Expr:
+    """The winning step, or a number that is no step."""
+    i64 = ir.IntegerType.get_signless(64)
+    is_best = compare(
+        "oeq" if isinstance(best.type, ir.FloatType) else "eq", contest.candidate, best
+    )
+    step = select(is_best, apply("arith.index_cast", loop, type_=i64), expr.number(-1, i64))
+    return combiners.reduce("maxsi" if contest.ties_win else "minui", step, [loop])
+
+
+def _with(name: str, value: Expr, number: int | float) -> Expr:
+    return apply(f"arith.{name}", value, expr.number(number, value.type))
 
 
 def _find_contest(stores: Sequence[Store]) -> _Contest | None:

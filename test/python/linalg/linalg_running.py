@@ -7,6 +7,8 @@ from lowerdeck.simulator.check.checker import check
 
 CHIPS = ("sm_80", "sm_90a", "gfx942", "gfx1100")
 
+_TOLERANCES = {"bfloat16": 1e-2, "float16": 2e-3, "float32": 1e-4}
+
 
 def run_checked(program, arguments, name="main", *, in_place=False):
     """The results of a run that has no race, bad access or leak, and writes no tensor argument."""
@@ -24,7 +26,7 @@ def run_checked(program, arguments, name="main", *, in_place=False):
 def assert_close(actual, expected):
     """To within the rounding of the result's type, relative to its largest element."""
     actual, expected = np.asarray(actual), np.asarray(expected, np.float64)
-    tolerance = 2e-3 if actual.dtype == np.float16 else 1e-4 if actual.dtype.kind == "f" else 0
+    tolerance = _TOLERANCES.get(actual.dtype.name, 0)
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(
         actual.astype(np.float64), expected, 0, tolerance * scale, strict=True

@@ -1,5 +1,6 @@
 """Ops of every kind, from programs.mlir, against NumPy."""
 
+import operator
 import re
 from pathlib import Path
 
@@ -27,16 +28,17 @@ def integers(low, high, *shape, dtype=np.int32):
 
 
 def with_ties_and_nan():
-    x = integers(0, 9, 5, 300).astype(np.float32)
+    x = integers(-9, 9, 5, 300).astype(np.float32)
     x[1, 200], x[1, 250] = np.nan, 50
     x[2], x[3, 0] = -np.inf, np.nan
+    x[4] = -np.abs(x[4]) - 1
+    x[4, 7], x[4, 9] = -0.0, 0.0
     return x
 
 
 def argmax(x):
-    """Nothing compares above a NaN, so the search ends at the first."""
-    seen = np.where(np.cumsum(np.isnan(x), 1) > 0, -np.inf, x)
-    return x.max(1), seen.argmax(1)
+    """A NaN becomes the peak, but beats nothing."""
+    return x.max(1), np.where(np.isnan(x), -np.inf, x).argmax(1)
 
 
 def convolution(x, w, start):
@@ -160,3 +162,23 @@ def test_memref_arguments_may_be_one_buffer():
 def test_dynamic_sizes_must_agree():
     with pytest.raises(lowerdeck.Error, match="dimension 0 of operand 1 does not fit"):
         compiled("add_twice").run("add_twice", floats(5, 12), floats(4, 12), device="sim")
+
+
+@pytest.mark.parametrize("length", ["40", "?"])
+@pytest.mark.parametrize("predicate", ["sge", "sgt", "slt", "ule", "ugt"])
+def test_each_kind_of_search(predicate, length):
+    """A static search takes one pass, and a dynamic one two."""
+    source = SOURCES["last_argmin"].replace("sge", predicate).replace("40x", f"{length}x")
+    x = integers(-3, 3, 40, 12) * np.int32(700_000_000)
+    keys = x.view(np.uint32) if predicate.startswith("u") else x
+    beaten = getattr(operator, predicate[1:])
+    best, places = np.full(12, 1000, keys.dtype), np.full(12, -1)
+    for step, row in enumerate(keys):
+        wins = beaten(best, row)
+        best, places = np.where(wins, row, best), np.where(wins, step, places)
+
+    program = lowerdeck.compile(source, "gfx942", opt_level=0)
+    assert not any("serial" in name for name in program.kernels)
+    results = run_checked(program, [x], "last_argmin")
+    assert_close(results[0], best.view(np.int32))
+    assert_close(results[1], places)
