@@ -8,7 +8,13 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.attributions import parameters
-from lowerdeck.analysis.kernel_spec import ENTRY, SCHEDULED, entry_attribute, known_size
+from lowerdeck.analysis.kernel_spec import (
+    ENTRY,
+    SCHEDULED,
+    UNSPECIALIZED,
+    entry_attribute,
+    known_size,
+)
 from lowerdeck.ir.launch_shape import MAX_THREADS
 from lowerdeck.passes.base import TargetPass, option
 from lowerdeck.passes.merging.heuristics import Choice, Heuristics
@@ -56,7 +62,8 @@ class SpecializeKernels(TargetPass):
         symbols = {parent: ir.SymbolTable(parent) for parent in {k.parent for k, _, _ in kernels}}
         for kernel, _, names in kernels:
             name = ir.symbol_name(kernel)
-            if ENTRY in kernel.attributes or (kernel.parent, name) in done:
+            is_exempt = ENTRY in kernel.attributes or UNSPECIALIZED in kernel.attributes
+            if is_exempt or (kernel.parent, name) in done:
                 continue
             if op_name := hand_tuned_by(names):
                 ir.remark(kernel, f"no specialised entry: the kernel uses {op_name}")

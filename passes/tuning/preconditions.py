@@ -95,7 +95,8 @@ def _to_widen(access: Access, threads: Dim3, alike: int, widest: int) -> list[Pr
 
     def is_excused(monomial: Monomial) -> bool:
         """Merging and unrolling will multiply these terms."""
-        return any((_MOVERS.get(atom.kind), atom.subject[1]) in spans for atom in monomial)
+        atom, *others = monomial
+        return not others and (_MOVERS.get(atom.kind), atom.subject[1]) in spans
 
     while width > access.element_bytes:
         needs = [found.precondition for found in shortfalls(access.address, width, is_excused)]

@@ -15,6 +15,8 @@ SHARED_BYTES = "lowerdeck.shared_bytes"
 BARE_POINTERS = "lowerdeck.bare_pointers"
 SCHEDULED = "lowerdeck.scheduled"
 """On a kernel whose work has been laid out over its threads already, and is not to be merged."""
+UNSPECIALIZED = "lowerdeck.unspecialized"
+"""On a kernel that is to have its general entry alone."""
 
 
 def entry_attribute(general_symbol: str, entry: Entry) -> ir.Attribute:

@@ -29,7 +29,7 @@ _PURE_OPS = (VIEWS - {"memref.reshape"}) | {
 }  # fmt: skip
 _TRANSPARENT = frozenset({
     "scf.if", "scf.for", "scf.while", "scf.yield", "scf.condition", "memref.atomic_yield",
-    "gpu.yield", *ALLOCATIONS,
+    "gpu.yield", "gpu.return", *ALLOCATIONS,
 })  # fmt: skip
 
 
