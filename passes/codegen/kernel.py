@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from itertools import count
 
 from lowerdeck import ir
+from lowerdeck.analysis.kernel_spec import SCHEDULED
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import Index, IndexLike
-
-SCHEDULED = "lowerdeck.scheduled"
-"""On a kernel whose threads are laid out for good: later passes must not merge them."""
 
 SCHEDULE = "lowerdeck.schedule"
 """The text of a schedule: on a kernel the one it has, on a linalg op the one it asks for."""
@@ -80,11 +78,12 @@ class DeviceModule:
         block: Sequence[int],
         schedule: str,
         final: bool = True,
+        cluster: int = 1,
     ) -> Iterator[Kernel]:
         """Moves the insertion point into a new kernel, then launches it where it was.
 
         `grid` holds host values. Axes left out have size 1. Unless `final`, later passes may
-        merge the kernel's threads.
+        merge the kernel's threads. Each `cluster` of neighbouring blocks runs together.
         """
         blocks = [Index(size) for size in (*grid, 1, 1)[:3]]
         threads = [*block, 1, 1][:3]
@@ -107,11 +106,12 @@ class DeviceModule:
         if final:
             attributes[SCHEDULED] = ir.UnitAttr.get()
 
-        shape = [Index(size).value for size in (*blocks, *threads)]
+        together = (cluster, 1, 1) if cluster > 1 else ()
+        shape = [Index(size).value for size in (*blocks, *threads, *together)]
         build.op(
             "gpu.launch_func",
             [*shape, *kernel.arguments],
-            segments=(0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, len(kernel.arguments), 0),
+            segments=(0, 1, 1, 1, 1, 1, 1, *[int(cluster > 1)] * 3, 0, len(kernel.arguments), 0),
             kernel=ir.SymbolRefAttr.get([ir.symbol_name(module), ir.symbol_name(function)]),
         )
 
