@@ -25,7 +25,7 @@ Request = tuple[Extents, Extents, Extents | None, int]
 
 Start = Callable[[Stream], None]
 
-_REMEMBERED = 256
+_REMEMBERED = 1024
 
 
 class Kernel:
