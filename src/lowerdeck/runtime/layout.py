@@ -24,6 +24,7 @@ from lowerdeck.targets import Target
 Values = Sequence[Any]
 """A `View` for each array, and the encoded bytes of each scalar."""
 
+_UNSET = b""
 _word = struct.Struct("<q").pack
 
 _RELATIONS: dict[str, Callable[[int, int], bool]] = {
@@ -84,9 +85,9 @@ class Layout:
         for index in range(len(values)):
             array = self._arrays.get(index)
             self._slots.append((len(self._template), array))
-            self._template += (
-                [b"", b"", *array.after_pointers] if array and array.after_pointers else [b""]
-            )
+            self._template.append(_UNSET)
+            if array and array.after_pointers:
+                self._template += (_UNSET, *array.after_pointers)
 
     def choose(self, values: Values) -> Choice:
         """The first entry whose preconditions hold. The last has none."""

@@ -119,11 +119,12 @@ def test_a_returned_buffer_is_no_leak(route):
     assert check(lambda device: program.run("add_row_numbers", x, device=device)) == []
 
 
-def test_arguments_are_checked():
-    program = SIMULATOR.compile(SOURCE)
+@by_both_routes
+def test_arguments_are_checked(route):
+    program = taking(route, SIMULATOR.compile(SOURCE))
     with pytest.raises(lowerdeck.LaunchError, match=r"'x' of 'views' .* expected shape \(4, 6\)"):
         program.run("views", np.zeros((6, 4), np.int32), device="sim")
-    with pytest.raises(lowerdeck.LaunchError, match=r"host\.mlir:\d+:\d+: .*read-only"):
+    with pytest.raises(lowerdeck.LaunchError, match=r"'x' of 'add' .*read-only"):
         program.run("add", np.frombuffer(bytes(8), np.int32), 1, device="sim")
 
 

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+from lowerdeck.runtime.arguments import refusal
 from lowerdeck.runtime.code import Code
 from lowerdeck.runtime.device import Device
 from lowerdeck.runtime.host.call import Launcher, bind
@@ -40,6 +41,11 @@ class SimulatedHost:
 
     def execute(self, function: HostFunction, values: Sequence[Any], heap: Heap) -> list[Any]:
         arguments = bind(function, values)
+        for parameter, argument in zip(function.parameters, arguments, strict=True):
+            if parameter.written and not argument.view.writable:
+                raise refusal(
+                    function.name, parameter, "the array is read-only, and may be written"
+                )
         if isinstance(heap.device, Simulator):
             return _Call(self, heap.device, heap, heap).run(function.name, arguments)
         simulator = self._beside_a_gpu
