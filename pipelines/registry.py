@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from lowerdeck import passes
 from lowerdeck.errors import UsageError, unknown_name
-from lowerdeck.ir import native_passes
+from lowerdeck.ir import bindings, native_passes
 from lowerdeck.passes.base import Pass
 from lowerdeck.pipelines.pipeline import NativePass, Pipeline
 from lowerdeck.pipelines.recipe import Recipe
@@ -27,6 +27,7 @@ _registered: dict[str, Definition] = {}
 
 def register(definition: Definition) -> Definition:
     """Makes a user's pass or pipeline known to pipeline text. It also serves as a decorator."""
+    bindings.use_generated_views()
     earlier = _registered.get(definition.name) or _built_in(definition.name)
     if earlier is not None and _origin(earlier) != _origin(definition):
         raise UsageError(f"the name {definition.name!r} is taken by {_origin(earlier)}")

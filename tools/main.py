@@ -8,13 +8,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lowerdeck import __version__
+from lowerdeck import __version__, startup
 from lowerdeck.errors import CommandLineError, unknown_name
 from lowerdeck.tools import commands
 from lowerdeck.tools.reporting import add_isolation_arguments, run_command, supervised
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    startup.take_process()
     return run_command(lambda: _dispatch(sys.argv[1:] if argv is None else list(argv)))
 
 

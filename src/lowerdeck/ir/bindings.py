@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 import os
-from functools import cache
 from importlib import import_module
 from typing import Any
 
+from lowerdeck import startup
 from lowerdeck.errors import MissingDependencyError, UsageError, unknown_name
 
 SETTING = "LOWERDECK_MLIR"
@@ -18,6 +18,11 @@ _REMEDIES = {
     "iree": f"run `pip install 'iree-base-compiler==3.11.*'`, or set {SETTING}=upstream",
     "upstream": f"put your build's `mlir` package on PYTHONPATH, or run `{INSTALL_UPSTREAM}`",
 }
+# The parser loads any other dialect when it meets it.
+_BUILT_DIALECTS = (
+    "affine", "amdgpu", "arith", "bufferization", "cf", "complex", "func", "gpu", "linalg", "llvm",
+    "math", "memref", "nvgpu", "nvvm", "rocdl", "scf", "tensor", "ub", "vector",
+)  # fmt: skip
 
 host = os.environ.get(SETTING) or "iree"
 
@@ -32,9 +37,16 @@ def _import(module: str) -> Any:
         raise MissingDependencyError(message) from None
 
 
-core = _import("ir")
+# The `ir` module wraps this one, and imports NumPy, which takes as long as all the rest.
+core = _import("_mlir_libs._mlir.ir" if host == "iree" else "ir")
 passmanager = _import("passmanager")
 rewrite = _import("rewrite")
+
+_globals = _import("_mlir_libs._mlir").globals
+_view_packages = _globals.dialect_search_modules
+if startup.owns_process and host == "iree":
+    # Touching an op imports its dialect's generated classes, which our passes never use.
+    _globals.dialect_search_modules = []
 
 _PREDATES_22 = not hasattr(rewrite, "RewritePatternSet")
 
@@ -76,13 +88,21 @@ def iree_api() -> Any:
     return _import("api.ctypes_dl")
 
 
-@cache
-def iree_session() -> Any:
-    """Only the context of a session knows the target back ends."""
-    return iree_api().Session()
-
-
 def new_context() -> Any:
-    context = iree_session().context if host == "iree" else core.Context()
-    context.load_all_available_dialects()
+    if host != "iree":
+        return core.Context()
+    # IREE has dozens more, and `canonicalize` pays for each one that is loaded.
+    context = core.Context(load_on_create_dialects=[])
+    for dialect in _BUILT_DIALECTS:
+        context.get_dialect_descriptor(dialect)
     return context
+
+
+def use_generated_views() -> None:
+    """Lets ops come as their dialects' generated classes, which users' passes may expect."""
+    if not _globals.dialect_search_modules:
+        _globals.dialect_search_modules = _view_packages
+
+
+def native_library_folder() -> str:
+    return str(_import("_mlir_libs").__path__[0])

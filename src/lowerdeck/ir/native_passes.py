@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 import subprocess
@@ -39,7 +38,7 @@ def anchor(name: str) -> str | None:
 @cache
 def summaries() -> dict[str, str]:
     """The passes that the host's own `opt` tool lists. Without that tool, none."""
-    beside_bindings = os.path.join(os.path.dirname(bindings.core.__file__), "_mlir_libs")
+    beside_bindings = bindings.native_library_folder()
     tool = shutil.which("iree-opt", path=beside_bindings) or shutil.which("mlir-opt")
     if tool is None:
         return {}

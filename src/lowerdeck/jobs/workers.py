@@ -17,6 +17,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from lowerdeck import startup
 from lowerdeck.debug.isolation import Isolation
 from lowerdeck.errors import CompilerCrash, Error
 
@@ -99,6 +100,7 @@ def run_in_process_pool(task: Task, kind: Hashable, isolation: Isolation) -> byt
 
 
 def serve() -> None:
+    startup.take_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pool's owner decides what an interrupt ends.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a plugin prints must not mix with the answers.
