@@ -18,10 +18,10 @@ _REMEDIES = {
     "iree": f"run `pip install 'iree-base-compiler==3.11.*'`, or set {SETTING}=upstream",
     "upstream": f"put your build's `mlir` package on PYTHONPATH, or run `{INSTALL_UPSTREAM}`",
 }
-# The parser loads any other dialect when it meets it.
+# The parser loads any other dialect when it meets it, but `index` comes only with `transform`.
 _BUILT_DIALECTS = (
     "affine", "amdgpu", "arith", "bufferization", "cf", "complex", "func", "gpu", "linalg", "llvm",
-    "math", "memref", "nvgpu", "nvvm", "rocdl", "scf", "tensor", "ub", "vector",
+    "math", "memref", "nvgpu", "nvvm", "rocdl", "scf", "tensor", "transform", "ub", "vector",
 )  # fmt: skip
 
 host = os.environ.get(SETTING) or "iree"
@@ -37,8 +37,9 @@ def _import(module: str) -> Any:
         raise MissingDependencyError(message) from None
 
 
-# The `ir` module wraps this one, and imports NumPy, which takes as long as all the rest.
-core = _import("_mlir_libs._mlir.ir" if host == "iree" else "ir")
+# NumPy takes as long to import as the bindings do, and only a few attribute builders use it.
+with startup.deferring("numpy"):
+    core = _import("ir")
 passmanager = _import("passmanager")
 rewrite = _import("rewrite")
 
