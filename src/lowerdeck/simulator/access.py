@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from lowerdeck.simulator.batch import Threads
+from lowerdeck.simulator.clusters import localize
 from lowerdeck.simulator.findings import Finding
 from lowerdeck.simulator.memory import Region, bad_access, describe_range, region_number
 from lowerdeck.simulator.observer import Access, Ordering
@@ -70,6 +71,8 @@ def touch(
 
     Yields each region that it reaches, the rows that reach it (None for all) and their positions.
     """
+    if threads.batch.shape.cluster:
+        threads, addresses = localize(threads, addresses)
     verb = "writes" if writes else "reads"
     for region, rows in _regions(threads, addresses, manner.size, verb):
         who, where = (threads, addresses) if rows is None else (threads.take(rows), addresses[rows])

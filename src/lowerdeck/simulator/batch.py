@@ -108,6 +108,7 @@ class Threads:
     op: Op
     depth = 0
     """The number of calls under way."""
+    _hosts: Array | None = None
 
     def __init__(self, batch: Batch, lanes: Array) -> None:
         self.batch = batch
@@ -120,7 +121,18 @@ class Threads:
         """Some of these threads at the same instruction. A row may be named more than once."""
         taken = Threads(self.batch, self.lanes[rows])
         taken.op = self.op
+        taken._hosts = None if self._hosts is None else self._hosts[rows]
         return taken
+
+    def visiting(self, hosts: Array) -> Threads:
+        visitors = Threads(self.batch, self.lanes)
+        visitors.op, visitors._hosts = self.op, hosts
+        return visitors
+
+    @property
+    def hosts(self) -> Array:
+        """The blocks whose workgroup memory they address: their own, unless they are visiting."""
+        return self.blocks if self._hosts is None else self._hosts
 
     def repeat(self, times: int) -> Threads:
         """These threads with `times` rows each, for an instruction that makes several accesses."""

@@ -12,6 +12,7 @@ from lowerdeck.errors import SourceLocation
 from lowerdeck.runtime.device import LaunchShape
 from lowerdeck.simulator import DEFAULT_STEP_LIMIT
 from lowerdeck.simulator.batch import Batch
+from lowerdeck.simulator.clusters import cluster_period
 from lowerdeck.simulator.decode import Function, Module
 from lowerdeck.simulator.findings import Fault, Finding
 from lowerdeck.simulator.memory import Memory, Space
@@ -137,4 +138,4 @@ def _resident_blocks(kernel: Function, target: Target, shape: LaunchShape) -> in
             target.shared_bytes_per_unit // max(shared_bytes, 1),
         )
         count = max(count, per_unit * target.units)
-    return max(count, 1)
+    return round_up(max(count, 1), cluster_period(shape))

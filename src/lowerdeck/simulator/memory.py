@@ -57,7 +57,7 @@ class Region:
         offsets = (addresses - np.uint64(self.base)).view(np.int64)
         if not self.stride:
             return offsets
-        owners = threads.blocks if self.space == "workgroup" else threads.lanes
+        owners = threads.hosts if self.space == "workgroup" else threads.lanes
         positions: Array = offsets + owners * self.stride
         return positions
 

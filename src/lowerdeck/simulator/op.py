@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lowerdeck import ir
-from lowerdeck.errors import CompileError, Diagnostic, SourceLocation
+from lowerdeck.errors import CompileError, DeviceError, Diagnostic, SourceLocation
 from lowerdeck.simulator.types import Numeric, Repeated, Type, parse_type
 from lowerdeck.simulator.values import Array, Value, from_bytes, from_python, to_bytes, wrap
 from lowerdeck.targets import Dialect
@@ -118,7 +118,7 @@ def _elements(attribute: Any, element: Numeric) -> Array:
     """Read from the attribute's text: the bindings give neither bf16 nor the payload of a NaN."""
     text = str(attribute).rpartition(" : ")[0] or str(attribute)
     if text.startswith("dense_resource"):
-        raise NotImplementedError("dense_resource constants")
+        text = f'dense<"0x{_resource_digits(attribute)}">'
     if blob := re.fullmatch(r'dense<"0x(\w*)">', text):
         if element.bits > 1:
             raw = np.frombuffer(bytes.fromhex(blob[1]), element.dtype)
@@ -126,6 +126,16 @@ def _elements(attribute: Any, element: Numeric) -> Array:
         return np.array(list(attribute), element.dtype)
     words = re.findall(r"[-+.\w]+", text.removeprefix("dense"))
     return np.concatenate([_literal(word, element) for word in words] or [np.zeros(1)])
+
+
+def _resource_digits(attribute: ir.Attribute) -> str:
+    """A resource's bytes are printed only after a top-level op, behind four of alignment."""
+    place = ir.Location.unknown(attribute.context)
+    holder = ir.Module.create(place).operation
+    holder.attributes["lowerdeck.resource"] = attribute
+    if not (blob := re.search(r'"0x\w{8}(\w*)"', ir.to_text(holder))):
+        raise DeviceError(f"the program does not hold the contents of {attribute}")
+    return blob[1]
 
 
 def _literal(word: str, element: Numeric) -> Array:

@@ -32,11 +32,11 @@ def findings_of(source, chip, run, opt_level=0, **options):
     return check(source, chip, run_specialised, opt_level=opt_level, **options)
 
 
-def check_launch(source, chip, *arrays, blocks=1, threads=32, **options):
+def check_launch(source, chip, *arrays, blocks=1, threads=32, cluster=None, **options):
     """The kinds of findings."""
 
     def run(program, device):
-        shape = {"grid": (blocks, 1, 1), "block": (threads, 1, 1)}
+        shape = {"grid": (blocks, 1, 1), "block": (threads, 1, 1), "cluster": cluster}
         program.kernels["k"].launch(*arrays, **shape, device=device)
 
     return {finding.kind for finding in findings_of(source, chip, run, **options)}

@@ -196,3 +196,15 @@ def test_host_functions_recurse_and_call_handlers():
     assert Simulator().call(Module(module), "sum", [4], {"leaf": lambda n: n * n}) == 30
     with pytest.raises(Fault, match="nests more than"):
         Simulator().call(Module(module), "sum", [0], {"leaf": lambda n: n})
+
+
+def test_a_constant_may_be_a_resource():
+    module = ir.parse("""
+      llvm.mlir.global constant @w(dense_resource<w> : tensor<2xf32>) : !llvm.array<2 x f32>
+      llvm.func @get() -> !llvm.array<2 x f32> {
+        %address = llvm.mlir.addressof @w : !llvm.ptr
+        %value = llvm.load %address : !llvm.ptr -> !llvm.array<2 x f32>
+        llvm.return %value : !llvm.array<2 x f32>
+      }
+      {-# dialect_resources: { builtin: { w: "0x040000000000803F00000040" } } #-}""")
+    assert Simulator().call(Module(module), "get") == (1, 2)

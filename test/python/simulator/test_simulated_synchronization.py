@@ -189,3 +189,34 @@ def test_a_buffer_does_not_inherit_what_an_earlier_one_held():
     %stale = memref.load %later[%t] : {TILE}
     memref.store %stale, %data[%t] : memref<?xi32>"""
     assert run(body, threads=128)[0] == {"uninitialized-read"}
+
+
+CLUSTER_BARRIER = "nvvm.cluster.arrive nvvm.cluster.wait"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [
+        (CLUSTER_BARRIER, CLUSTER_BARRIER, None),
+        ("gpu.barrier", CLUSTER_BARRIER, "race"),
+        (CLUSTER_BARRIER, "", "use-after-free"),
+    ],
+)
+def test_blocks_of_a_cluster_read_each_other(before, after, kind):
+    body = f"""memref.store %mine, %tile[%t] : {TILE}
+    {before}
+    %start = memref.extract_aligned_pointer_as_index %tile : {TILE} -> index
+    %address = affine.apply affine_map<(start, t) -> (start + 4 * t)>(%start, %t)
+    %number = arith.index_cast %address : index to i32
+    %local = llvm.inttoptr %number : i32 to !llvm.ptr<3>
+    %rank = nvvm.read.ptx.sreg.cluster.ctarank : i32
+    %partner = arith.xori %rank, %one : i32
+    %remote = nvvm.mapa %local, %partner : !llvm.ptr<3> -> !llvm.ptr<7>
+    %theirs = llvm.load %remote : !llvm.ptr<7> -> i32
+    memref.store %theirs, %data[%i] : memref<?xi32>
+    {after}"""
+    kinds, data = run(body, blocks=4, threads=32, cluster=(2, 1, 1))
+    if kind:
+        assert kind in kinds
+    else:
+        assert (kinds, data.tolist()) == (set(), [i ^ 32 for i in range(128)])

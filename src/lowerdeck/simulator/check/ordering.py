@@ -112,10 +112,10 @@ class HappensBefore:
         if not self._acquires:
             return
         wide = ordering.scope == "device"
-        owners = np.full(len(threads), -1) if wide else threads.blocks + self._batch.first_block
+        owners = np.full(len(threads), -1) if wide else threads.hosts + self._batch.first_block
         _, object_numbers = np.unique(objects, return_inverse=True)
         order, starts = group(
-            object_numbers * self._batch.block_count + (0 if wide else threads.blocks)
+            object_numbers * self._batch.block_count + (0 if wide else threads.hosts)
         )
         threads = threads.take(order)
         keys = list(

@@ -12,6 +12,7 @@ from lowerdeck.simulator.instructions import (  # noqa: F401
     barriers,
     buffers,
     c_library,
+    cluster_barriers,
     floats,
     integers,
     loads,

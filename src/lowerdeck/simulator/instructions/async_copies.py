@@ -20,6 +20,7 @@ from lowerdeck.simulator.asynchrony import (
     wait_group,
 )
 from lowerdeck.simulator.batch import Threads
+from lowerdeck.simulator.clusters import in_block_of_rank
 from lowerdeck.simulator.findings import Fault, Finding
 from lowerdeck.simulator.instructions.loads import load_where, store_where
 from lowerdeck.simulator.instructions.mbarriers import ONE, MBarrier, barriers
@@ -90,15 +91,25 @@ class _Transfer:
     element: Numeric
     fill: int = 0
 
-    def load(self, pointer: Array) -> None:
-        """Starts the copy into workgroup memory, which reports to the barrier at `pointer`."""
+    def load(self, pointer: Array, mask: Array | None) -> None:
+        """Starts the copy into workgroup memory, which reports to the barrier at `pointer`.
+
+        A `mask` names the blocks of the cluster that each get the bytes and the report.
+        """
         others = np.full(self.elements.shape, self.fill, self.element.dtype)
         values = load_where(self.thread, self.elements, self.inside, others, self.element)
         image = values.view(np.uint8).reshape(-1, CHUNK.size)
-        flight = start_write(self.thread.repeat(len(image)), self.chunks, image, CHUNK)
+        places = [(self.chunks, pointer)]
+        if mask is not None:
+            ranks = [rank for rank in range(8 * mask.itemsize) if mask[0] >> rank & 1]
+            places = [
+                (in_block_of_rank(self.chunks, r), in_block_of_rank(pointer, r)) for r in ranks
+            ]
         self.thread.batch.changes += 1
-        for barrier, _ in barriers(self.thread, pointer):
-            barrier.deferred.append(partial(self._end_load, barrier, flight))
+        for chunks, report_to in places:
+            flight = start_write(self.thread.repeat(len(image)), chunks, image, CHUNK)
+            for barrier, _ in barriers(self.thread, report_to):
+                barrier.deferred.append(partial(self._end_load, barrier, flight))
 
     def _end_load(self, barrier: MBarrier, flight: InFlight) -> None:
         flight.finish(np.arange(len(self.chunks)))
@@ -146,7 +157,7 @@ def _require_plain(op: Op, *optional: int) -> None:
     """`optional` numbers the operand groups that must be empty."""
     sizes = op.integers("operandSegmentSizes")
     if op.keyword("mode", "tile") != "tile" or any(sizes[index] for index in optional):
-        raise NotImplementedError("multicast, a mask, a predicate or a mode other than `tile`")
+        raise NotImplementedError("a byte mask, a predicate or a mode other than `tile`")
 
 
 def _issuers(
@@ -158,12 +169,13 @@ def _issuers(
 
 @rule("nvvm.cp.async.bulk.tensor.shared.cluster.global")
 def _load_box(op: Op) -> Effect:
-    _require_plain(op, 4, 5, 7)
-    rank = op.integers("operandSegmentSizes")[2]
+    _require_plain(op, 4, 7)
+    _, _, rank, _, _, multicasts, *_ = op.integers("operandSegmentSizes")
 
     def load(threads: Threads, *operands: Array) -> None:
         for thread, values in _issuers(threads, operands):
-            _box_transfer(thread, *values[: 2 + rank]).load(values[2 + rank])
+            mask = values[3 + rank] if multicasts else None
+            _box_transfer(thread, *values[: 2 + rank]).load(values[2 + rank], mask)
 
     return Effect(load)
 
@@ -182,11 +194,13 @@ def _store_box(op: Op) -> Effect:
 
 @rule("nvvm.cp.async.bulk.shared.cluster.global")
 def _load_bytes(op: Op) -> Effect:
-    _require_plain(op, 4)
+    multicasts = op.integers("operandSegmentSizes")[4]
 
     def load(threads: Threads, *operands: Array) -> None:
-        for thread, (shared, address, barrier, size, *_) in _issuers(threads, operands):
-            _linear_transfer(thread, shared, address, size).load(barrier)
+        for thread, (shared, address, barrier, size, *rest) in _issuers(threads, operands):
+            _linear_transfer(thread, shared, address, size).load(
+                barrier, rest[0] if multicasts else None
+            )
 
     return Effect(load)
 

@@ -11,6 +11,7 @@ import numpy as np
 from lowerdeck.simulator import access
 from lowerdeck.simulator.access import Manner
 from lowerdeck.simulator.batch import Batch, Threads
+from lowerdeck.simulator.clusters import localize
 from lowerdeck.simulator.observer import Ordering
 from lowerdeck.simulator.op import Op
 from lowerdeck.simulator.rules import Effect, define, family, rule
@@ -23,6 +24,7 @@ ONE = np.ones(1, int)
 
 @dataclass
 class MBarrier:
+    block: int = 0
     address: int = 0
     expected: int = 0
     missing: int = 0
@@ -34,8 +36,9 @@ class MBarrier:
     def signal(self, threads: Threads, phase: int, *, releases: bool) -> None:
         """Phases of either parity are separate objects, so a late waiter acquires only its own."""
         objects = np.full(len(threads), self.address + 1 + phase % 2, np.uint64)
+        visitors = threads.visiting(np.full(len(threads), self.block))
         for observer in threads.batch.machine.observers:
-            observer.signalled(threads, objects, Ordering(not releases, releases, "block"))
+            observer.signalled(visitors, objects, Ordering(not releases, releases, "block"))
 
     def arrive(self, threads: Threads, counts: Array, *, releases: bool = True) -> Array:
         """The phase in which each thread arrived."""
@@ -71,7 +74,8 @@ def _table(_: Batch) -> dict[int, MBarrier]:
 def barriers(threads: Threads, pointer: Array) -> Iterator[tuple[MBarrier, Array]]:
     """Each barrier that `threads` name, with the rows that name it."""
     access.load(threads, pointer, _USE)
-    keys = threads.blocks << 32 | pointer.astype(np.uint32)
+    threads, pointer = localize(threads, pointer)
+    keys = threads.hosts << 32 | pointer.astype(np.uint32)
     order, starts = group(keys)
     for rows in np.split(order, starts[1:]):
         yield threads.batch.unit(_table)[int(keys[rows[0]])], rows
@@ -80,6 +84,7 @@ def barriers(threads: Threads, pointer: Array) -> Iterator[tuple[MBarrier, Array
 def _initialize(threads: Threads, pointer: Array, count: Array) -> None:
     access.store(threads, pointer, np.zeros((1, _SIZE), np.uint8), Manner(_SIZE, _SIZE))
     for barrier, rows in barriers(threads, pointer):
+        barrier.block = int(threads.blocks[rows[0]])
         barrier.address = int(spread(pointer, len(threads))[rows[0]])
         barrier.expected = barrier.missing = int(spread(count, len(threads))[rows[0]])
         barrier.phase = barrier.missing_bytes = 0

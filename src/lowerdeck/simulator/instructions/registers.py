@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lowerdeck.simulator.batch import Batch, Threads, coordinates
+from lowerdeck.simulator.clusters import Clusters
 from lowerdeck.simulator.instructions.pointers import pointer_to
 from lowerdeck.simulator.op import Op
 from lowerdeck.simulator.rules import Effect, define, rule
@@ -68,6 +69,8 @@ _WITHOUT_AXIS: dict[str, Callable[[Threads], Any]] = {
     _SREG + "lanemask.le": lambda t: (2 << t.in_subgroup) - 1,
     _SREG + "lanemask.ge": lambda t: -1 << t.in_subgroup,
     _SREG + "lanemask.gt": lambda t: -2 << t.in_subgroup,
+    _SREG + "cluster.ctarank": lambda t: t.batch.unit(Clusters).ranks[t.blocks],
+    _SREG + "cluster.nctarank": lambda t: t.batch.unit(Clusters).size,
     _SREG + "total.smem.size": lambda t: t.batch.workgroup.size,
     **dict.fromkeys(
         (_SREG + "warpid", "rocdl.wave.id"), lambda t: t.in_block // t.batch.subgroup_size
