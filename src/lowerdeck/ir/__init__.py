@@ -77,6 +77,11 @@ if TYPE_CHECKING:  # The bindings have no stubs. These are the classes that anno
     Value: TypeAlias = Any
     VectorType: TypeAlias = Any
 
+    # mypy does not consult `__getattr__` for the modules that this one imports.
+    ArrayAttr = BoolAttr = DenseI32ArrayAttr = DictAttr = F64Type = FloatAttr = bindings.core
+    IntegerAttr = IntegerType = MLIRError = StringAttr = TypeAttr = bindings.core
+    WalkOrder = WalkResult = bindings.core
+
 
 def __getattr__(name: str) -> Any:
     """`ir.Operation` and the rest of the bindings' `ir` module."""
