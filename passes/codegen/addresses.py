@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TypeAlias
@@ -57,6 +57,13 @@ def all_of(conditions: Iterable[Condition]) -> Condition:
     return reduce(lambda a, b: build.arith("andi", a, b), unsettled) if unsettled else True
 
 
+def when(condition: Condition, then: Callable[[], None]) -> None:
+    if condition is True:
+        then()
+    elif condition is not False:
+        build.if_(condition, then)
+
+
 def is_equal(index: Index, number: int) -> Condition:
     return index.equals(number) if index.static is None else index.static == number
 
@@ -76,7 +83,7 @@ def has_aligned_rows(memref: ir.Value, width: int) -> Condition:
 
 
 def _is_allocation(buffer: ir.Value) -> bool:
-    """Whether it is device memory of our own, which is aligned, and only ever viewed as its type."""
+    """Whether it is our own device memory, which is aligned, and has views of its type only."""
     source = ir.defining_op(buffer)
     is_bytes = str(ir.element_type(buffer.type)) == "i8"  # `memref.view` can move its start.
     return source is not None and source.name == "gpu.alloc" and not is_bytes

@@ -28,7 +28,7 @@ def emit_contraction(
     problem: Contraction, schedule: Schedule, target: Target, module: DeviceModule
 ) -> None:
     """At the current insertion point in host code. `choose_schedule` gave `schedule`."""
-    matrices = Product.of(problem)
+    matrices = Product.of(problem, target, schedule.tf32)
     assert matrices is not None
     engine = engine_for(target, matrices, schedule)
     with problem.location:
@@ -60,7 +60,9 @@ def _multiply(module: DeviceModule, problem: Contraction, engine: CopyEngine) ->
         sources = list(map(engine.source, sides, operands, layouts))
         grid = [engine.blocks(Tiling(matrices, schedule, list(map(Index, problem.sizes))).count)]
         block = [engine.threads]
-        with module.kernel(problem.name, grid=grid, block=block, schedule=str(schedule)) as kernel:
+        with module.kernel(
+            problem.name, grid=grid, block=block, schedule=str(schedule), cluster=schedule.cluster
+        ) as kernel:
             tiling = Tiling(matrices, schedule, list(map(kernel.index, problem.sizes)))
             rings = [
                 kernel.shared([schedule.stages * layout.size], problem.element, SWIZZLE_ALIGNMENT)

@@ -20,6 +20,7 @@ from lowerdeck.passes.codegen.addresses import (
     has_aligned_rows,
     load_aligned,
     store_aligned,
+    when,
 )
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
@@ -125,7 +126,7 @@ class TileWriter:
                 self._compute(work, top, left, width, Index(first_turn) + n) for n in range(batch)
             ]
             for inside, store in stores:
-                store() if inside is True else build.if_(inside, store)
+                when(inside, store)
 
         rolled_for(0, turns, batch, take_batch)
 

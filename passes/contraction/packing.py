@@ -88,7 +88,7 @@ def _pack(module: DeviceModule, name: str, source: ir.Value, moved: int, chunk: 
     packed = allocate(shape, source.type.element_type)
     count = product(chunks)
     grid = [count.ceildiv(_THREADS)]
-    schedule = f"one thread for each {chunk} elements"
+    schedule = f"contraction operand: one thread for each {chunk} elements"
     with module.kernel(name, grid=grid, block=[_THREADS], schedule=schedule) as kernel:
         number = kernel.block_id() * _THREADS + kernel.thread_id()
 

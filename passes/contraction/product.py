@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.contraction.problem import Contraction, Operand
+from lowerdeck.targets import Target
 
 CHUNK_BYTES = 16
 """Operands are copied in aligned chunks of this size."""
@@ -23,11 +24,13 @@ class Side:
     free: tuple[int, ...]
     inner_depth: int
     """The innermost summed loop."""
+    may_be_transposed: bool
 
     @property
     def depth_major(self) -> bool:
         """Whether chunks run along the summed loop. They do if the operand must be permuted."""
-        return self.operand.own_dimension(self.free[-1]) != len(self.operand.indices) - 1
+        ends_in_free = self.operand.own_dimension(self.free[-1]) == len(self.operand.indices) - 1
+        return not (ends_in_free and self.may_be_transposed)
 
     @property
     def along(self) -> int:
@@ -44,9 +47,11 @@ class Product:
     depth: tuple[int, ...]
     lhs: Side
     rhs: Side
+    is_tf32: bool
+    """Whether f32 operands go to the tensor cores, which cannot transpose them."""
 
     @classmethod
-    def of(cls, problem: Contraction) -> Product | None:
+    def of(cls, problem: Contraction, target: Target, allow_tf32: bool) -> Product | None:
         """None if `problem` has no rows, no columns or no summed loop that chunks can follow."""
         lhs, rhs = problem.lhs, problem.rhs
         parallel = problem.outputs[0].loops
@@ -61,8 +66,15 @@ class Product:
         rows.sort(key=lambda loop: loop in lhs.indices[-1])
         depth.sort(key=lambda loop: loop == inner)
         batch = tuple(loop for loop in parallel if loop not in (*rows, *columns))
-        sides = Side(lhs, tuple(rows), inner), Side(rhs, tuple(columns), inner)
-        return cls(problem, batch, tuple(depth), *sides)
+        is_f32 = str(problem.element) == str(problem.accumulator) == "f32"
+        is_tf32 = allow_tf32 and is_f32 and target.has("mma_sync")
+        left = Side(lhs, tuple(rows), inner, may_be_transposed=not is_tf32)
+        right = Side(rhs, tuple(columns), inner, may_be_transposed=not is_tf32)
+        return cls(problem, batch, tuple(depth), left, right, is_tf32)
+
+    @property
+    def is_static(self) -> bool:
+        return all(Index(size).static is not None for size in self.problem.sizes)
 
     @property
     def nominal_sizes(self) -> list[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from lowerdeck.passes.options import Configurable
+from lowerdeck.passes.options import Configurable, option
 
 
 def _choice(help: str) -> Any:
@@ -30,6 +30,10 @@ class Schedule(Configurable):
     splits: int = _choice("The parts of each sum. Above 1, a second kernel adds them in order.")
     band: int = _choice("The rows of tiles that run together and share columns in the cache.")
     blocks: int = _choice("With tma, the most blocks to launch: each takes tile after tile.")
+    cluster: int = _choice(
+        "With tma, the blocks one above another that share each copy of columns."
+    )
+    tf32: bool = option(False, "Let tensor cores multiply f32, keeping 10 bits of mantissa.")
 
     @property
     def subgroups(self) -> int:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import ceil
 from typing import Any
 
 from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.errors import UsageError, unknown_name
-from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.contraction.copies import ENGINES
 from lowerdeck.passes.contraction.copies.base import CopyEngine
+from lowerdeck.passes.contraction.cost import estimates
 from lowerdeck.passes.contraction.epilogue import staging_size
 from lowerdeck.passes.contraction.instructions import INSTRUCTIONS
 from lowerdeck.passes.contraction.problem import Contraction
 from lowerdeck.passes.contraction.product import Product
 from lowerdeck.passes.contraction.schedule import Schedule
-from lowerdeck.passes.contraction.tiling import Tiling
 from lowerdeck.targets import Target
 
-_SPLITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)
 _MOST_STAGES = 16
 _SCHEDULERS = 4
 """Of a unit. Each has its share of the registers, and of a block's subgroups."""
@@ -28,22 +27,13 @@ _BAND_ROWS = 2048
 _SPARE_SHARED_BYTES = 1024
 """For mbarriers, and for the gaps that alignment leaves."""
 
-# The model, in cycles of one unit. The figures are an H100's; they only rank schedules.
-_CACHE_BYTES_PER_CYCLE = 64
-_MEMORY_BYTES_PER_CYCLE = 13
-_FRAGMENT_COST = 16
-"""Feeding the instruction one row or column costs as much as so many results."""
-_RESULTS_PER_CYCLE = 8
-_TILE_CYCLES = 500
-_SECOND_KERNEL_CYCLES = 6000
-
 
 def choose_schedule(
     problem: Contraction, target: Target, overrides: Mapping[str, str]
 ) -> Schedule | None:
     """The best schedule that has the options in `overrides`; None if `problem` is no product."""
     fixed = _parse(overrides)
-    product = Product.of(problem)
+    product = Product.of(problem, target, fixed.get("tf32", False))
     if product is None or not any(kind.supports(target, product) for kind in INSTRUCTIONS.values()):
         return None
     candidates = [(_obstacle(engine), engine) for engine in _candidates(target, product, fixed)]
@@ -52,10 +42,8 @@ def choose_schedule(
         reason = candidates[0][0]
         raise UsageError(f"no schedule for {problem.name} on {target.chip} fits: {reason}")
 
-    sizes = list(map(Index, product.nominal_sizes))
-    is_static = all(Index(size).static is not None for size in problem.sizes)
-    splits = _SPLITS if is_static and "splits" not in fixed else ()
-    timed = [pair for engine in usable for pair in _estimates(engine, sizes, splits)]
+    may_split = "splits" not in fixed
+    timed = [pair for engine in usable for pair in estimates(engine, may_split)]
     return min(timed, key=lambda pair: pair[0])[1]
 
 
@@ -73,7 +61,7 @@ def _parse(overrides: Mapping[str, str]) -> dict[str, Any]:
         if flag in kinds and text not in kinds[flag]:
             raise UsageError(f"{Schedule.name}: {unknown_name(flag, text, kinds[flag])}")
         value = options[flag].parse(text)
-        if isinstance(value, int) and not 0 < value < 2**16:
+        if type(value) is int and not 0 < value < 2**16:
             raise UsageError(f"{Schedule.name}: {flag} must be from 1 to 65535, not {value}")
         fixed[options[flag].field] = value
     return fixed
@@ -86,20 +74,20 @@ def _candidates(target: Target, product: Product, fixed: dict[str, Any]) -> Iter
     shapes = [shape._asdict() for shape in kind.shapes(target, product)]
     # The shapes that agree best with the overrides come first, to explain a refusal.
     shapes.sort(key=lambda shape: sum(fixed.get(key, size) != size for key, size in shape.items()))
-    for shape in shapes:
-        for copies in engines:
-            for row_bytes in kind.row_bytes:
-                defaults = {
-                    "instruction": kind.name,
-                    "copies": copies,
-                    "tile_k": row_bytes // product.element_bytes,
-                    "stages": 1,
-                    "splits": 1,
-                    "band": max(_BAND_ROWS // fixed.get("tile_m", shape["tile_m"]), 1),
-                    "blocks": target.units,
-                }
-                engine = engine_for(target, product, Schedule(**defaults | shape | fixed))
-                yield engine if "stages" in fixed else _with_stages_that_fit(engine)
+    copiers = [(name, cluster) for name in engines for cluster in ENGINES[name].clusters]
+    for shape, (copies, cluster), row_bytes in itertools.product(shapes, copiers, kind.row_bytes):
+        defaults: dict[str, Any] = {
+            "instruction": kind.name,
+            "copies": copies,
+            "tile_k": row_bytes // product.element_bytes,
+            "stages": 1,
+            "splits": 1,
+            "band": max(_BAND_ROWS // (shape | fixed)["tile_m"], 1),
+            "blocks": target.units,
+            "cluster": cluster,
+        }
+        engine = engine_for(target, product, Schedule(**defaults | shape | fixed))
+        yield engine if "stages" in fixed else _with_stages_that_fit(engine)
 
 
 def _with_stages_that_fit(engine: CopyEngine) -> CopyEngine:
@@ -131,6 +119,8 @@ def _obstacle(engine: CopyEngine) -> str | None:
         return f"it has no {instruction.name} that multiplies {types}"
     if not engine.is_on(target):
         return f"it has no {engine.name} copies"
+    if schedule.cluster not in engine.clusters:
+        return f"with {engine.name} copies, cluster is {' or '.join(map(str, engine.clusters))}"
     if reason := instruction.obstacle() or engine.obstacle():
         return reason
     if not engine.fewest_stages <= schedule.stages <= _MOST_STAGES:
@@ -146,26 +136,3 @@ def _obstacle(engine: CopyEngine) -> str | None:
     if sums + instruction.working_registers > min(registers, target.max_registers):
         return f"a thread's {sums} registers of sums leave it too few others"
     return None
-
-
-def _estimates(
-    engine: CopyEngine, sizes: Sequence[Index], splits: Sequence[int]
-) -> Iterator[tuple[float, Schedule]]:
-    """The cycles that the engine's schedule takes, and that it would take with each of `splits`."""
-    instruction = engine.instruction
-    product, schedule, units = instruction.product, instruction.schedule, instruction.target.units
-    tiling = Tiling(product, schedule, sizes)
-    tiles, steps = tiling.count.raw // schedule.splits, tiling.depth.tiles.raw
-    m, n, k = schedule.tile_m, schedule.tile_n, schedule.tile_k
-
-    arithmetic = (m * n + _FRAGMENT_COST * (m + n)) * k / instruction.rate
-    step = max(arithmetic, _stage_bytes(engine) / _CACHE_BYTES_PER_CYCLE) * engine.slowdown
-    tile = m * n / _RESULTS_PER_CYCLE + _TILE_CYCLES
-
-    worthwhile = [parts for parts in splits if parts <= steps and tiles < units]
-    for parts in (schedule.splits, *worthwhile):
-        cycles = ceil(tiles * parts / units) * (ceil(steps / parts) * step + tile)
-        if parts > 1:
-            partial_sums = parts * tiles * m * n * element_bytes(product.problem.accumulator)
-            cycles += _SECOND_KERNEL_CYCLES + partial_sums / (_MEMORY_BYTES_PER_CYCLE * units)
-        yield cycles, schedule if parts == schedule.splits else replace(schedule, splits=parts)

@@ -64,7 +64,7 @@ class SwizzledLayout(TileLayout):
         row, place = row + row_rest, place + place_rest
         chunks = width // self.chunk
         key = row // (_CHUNKS_PER_LINE // chunks) % chunks * self.chunk
-        permuted = build.arith("xori", (place % width).raw, key.raw)
+        permuted = Index(build.arith("xori", (place % width).raw, key.raw))
         swizzled = (place // width * height + row) * width + permuted
         return swizzled + (panels * height + whole_rows * _CHUNKS_PER_LINE) * width
 

@@ -8,6 +8,7 @@ from functools import reduce
 from operator import add
 
 from lowerdeck import ir
+from lowerdeck.passes.codegen.addresses import Condition
 from lowerdeck.passes.codegen.index import Index, delinearize, product
 from lowerdeck.passes.contraction.axes import Axis, BoxAxis, FlatAxis, Point, best_box
 from lowerdeck.passes.contraction.problem import Operand
@@ -31,6 +32,8 @@ class Work:
     column: Index
     first_step: Index
     end_step: Index
+    exists: Condition
+    """False for a tile below the last row, which only fills its cluster up."""
 
 
 class Tiling:
@@ -54,7 +57,8 @@ class Tiling:
         self._schedule = schedule
         self._batch = {self._split_loop: Index(schedule.splits)}
         self._batch |= {loop: sizes[loop] for loop in of.batch}
-        self._per_matrix = self.rows.tiles * self.columns.tiles
+        self._down = self.rows.tiles.ceildiv(schedule.cluster) * schedule.cluster
+        self._per_matrix = self._down * self.columns.tiles
         self.count = product(self._batch.values()) * self._per_matrix
 
     def work(self, number: Index) -> Work:
@@ -62,11 +66,11 @@ class Tiling:
         indices = delinearize(number // self._per_matrix, list(self._batch.values()))
         batch = dict(zip(self._batch, indices, strict=True))
         within = number % self._per_matrix
-        band = self._schedule.band
+        band = self._schedule.band + -self._schedule.band % self._schedule.cluster
         per_band = self.columns.tiles * band
         top = within // per_band * band
-        is_even = self.rows.tiles.static is not None and self.rows.tiles.static % band == 0
-        height = Index(band) if is_even else (self.rows.tiles - top).min(band)
+        is_even = self._down.static is not None and self._down.static % band == 0
+        height = Index(band) if is_even else (self._down - top).min(band)
         within %= per_band
         row, column = top + within % height, within // height
 
@@ -75,4 +79,5 @@ class Tiling:
             steps = end.ceildiv(self._schedule.splits)
             first = batch[self._split_loop] * steps
             end = (first + steps).min(end)
-        return Work(batch, row * self.rows.tile, column * self.columns.tile, first, end)
+        exists = self._down == self.rows.tiles or row.below(self.rows.tiles)
+        return Work(batch, row * self.rows.tile, column * self.columns.tile, first, end, exists)

@@ -26,6 +26,10 @@ def _pointer(address: Index) -> ir.Value:
     return build.value("llvm.inttoptr", [word(address)], ir.Type.parse("!llvm.ptr<3>"))
 
 
+def _cluster_pointer_type() -> ir.Type:
+    return ir.Type.parse("!llvm.ptr<7>")
+
+
 def initialize(barrier: Index, arrivals: IndexLike) -> None:
     build.op("nvvm.mbarrier.init", [_pointer(barrier), word(arrivals)])
 
@@ -33,6 +37,12 @@ def initialize(barrier: Index, arrivals: IndexLike) -> None:
 def arrive(barrier: Index) -> ir.Value:
     """Returns a token for the phase that it arrived in."""
     return build.value("nvvm.mbarrier.arrive", [_pointer(barrier)], build.int_type(64))
+
+
+def arrive_in_cluster(barrier: Index, block: Index) -> None:
+    """Arrives at the barrier that has this address in the cluster's block of that rank."""
+    remote = build.value("nvvm.mapa", [_pointer(barrier), word(block)], _cluster_pointer_type())
+    build.op("nvvm.mbarrier.arrive", [remote])
 
 
 def arrive_without_completing(barrier: Index, arrivals: IndexLike) -> ir.Value:
@@ -84,6 +94,11 @@ def synchronize_warp() -> None:
     build.op("nvvm.bar.warp.sync", [build.constant(-1, build.int_type(32))])
 
 
+def synchronize_cluster() -> None:
+    build.op("nvvm.cluster.arrive")
+    build.op("nvvm.cluster.wait")
+
+
 def publish_shared_writes() -> None:
     """Lets the copy engine and wgmma see what this thread has written to workgroup memory."""
     build.op(
@@ -101,8 +116,7 @@ def load_box(
     multicast_mask: ir.Value | None = None,
 ) -> None:
     """Starts a copy into workgroup memory. Coordinates come innermost first."""
-    in_cluster = ir.Type.parse("!llvm.ptr<7>")
-    target = build.value("llvm.addrspacecast", [_pointer(destination)], in_cluster)
+    target = build.value("llvm.addrspacecast", [_pointer(destination)], _cluster_pointer_type())
     mask = [] if multicast_mask is None else [multicast_mask]
     build.op(
         "nvvm.cp.async.bulk.tensor.shared.cluster.global",

@@ -10,7 +10,7 @@ from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.analysis.memory_spaces import workgroup_space
 from lowerdeck.ir import build, llvm
-from lowerdeck.passes.codegen.addresses import address_of
+from lowerdeck.passes.codegen.addresses import address_of, all_of, when
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.hopper import asynchronous, wgmma
 from lowerdeck.passes.hopper.asynchronous import word
@@ -88,10 +88,7 @@ def _rule(name: str, needs: Feature) -> Callable[[Callable[[Site], ir.Value | No
 
 def _guarded(predicate: Sequence[ir.Value], emit: Callable[[], None]) -> None:
     """`predicate` is an op's optional last operand."""
-    if predicate:
-        build.if_(predicate[0], emit)
-    else:
-        emit()
+    when(all_of(predicate), emit)
 
 
 def _barrier(group: ir.Value, number: ir.Value) -> Index:

@@ -45,6 +45,8 @@ class CopyEngine(ABC):
 
     name: ClassVar[str]
     needs: ClassVar[Feature | None]
+    clusters: ClassVar[tuple[int, ...]] = (1,)
+    """How many blocks can share a copy."""
 
     @classmethod
     def is_on(cls, target: Target) -> bool:

@@ -2,6 +2,9 @@
 
 Each stage has two mbarriers: one says that it is full, the other that it is free again. Blocks
 take tile after tile, so the next tile's operands arrive while this one's results are stored.
+
+The blocks of a cluster need the same columns, and take turns to copy them for all. A stage is then
+free once every block of the cluster has read it.
 """
 
 from __future__ import annotations
@@ -11,10 +14,10 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.ir import build
-from lowerdeck.passes.codegen.addresses import address_of
+from lowerdeck.passes.codegen.addresses import address_of, when
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
-from lowerdeck.passes.contraction.axes import best_box
+from lowerdeck.passes.contraction.axes import Point, best_box
 from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed, Finish, next_stage
 from lowerdeck.passes.contraction.instructions.base import Sums
 from lowerdeck.passes.contraction.loops import rolled_for
@@ -51,6 +54,7 @@ class _Barriers:
 class TensorCopies(CopyEngine):
     name = "tma"
     needs = "tma"
+    clusters = (1, 2)
 
     @property
     def most_stages(self) -> int:
@@ -68,6 +72,10 @@ class TensorCopies(CopyEngine):
     def _panel(self) -> int:
         return PANEL_BYTES // self.instruction.product.element_bytes
 
+    @property
+    def _cluster(self) -> int:
+        return self.instruction.schedule.cluster
+
     def obstacle(self) -> str | None:
         product = self.instruction.product
         for side, layout in zip((product.lhs, product.rhs), self.instruction.layouts, strict=True):
@@ -84,7 +92,7 @@ class TensorCopies(CopyEngine):
         return None
 
     def blocks(self, tiles: Index) -> Index:
-        return tiles.min(self.instruction.schedule.blocks)
+        return tiles.min(max(self.instruction.schedule.blocks // self._cluster, 1) * self._cluster)
 
     def source(self, side: Side, operand: Operand, layout: TileLayout) -> ir.Value:
         sides = best_box(self.instruction.product, side, layout.extent)
@@ -108,7 +116,8 @@ class TensorCopies(CopyEngine):
 
         def initialize() -> None:
             asynchronous.initialize(barriers.full(thread.value), 1)
-            asynchronous.initialize(barriers.free(thread.value), schedule.subgroups)
+            asynchronous.initialize(barriers.free(thread.value), schedule.subgroups * self._cluster)
+            build.op("nvvm.fence.mbarrier.init")
             asynchronous.publish_shared_writes()
 
         def for_each_tile(visit: Callable[[Work, Position], Position], parity: int) -> None:
@@ -121,21 +130,33 @@ class TensorCopies(CopyEngine):
             )
 
         def produce() -> None:
+            rank = kernel.block_id() % self._cluster
             # Every stage is free to begin with, and a new mbarrier has completed phase 1.
-            for_each_tile(lambda work, at: self._produce(tiling, feeds, barriers, work, at), 1)
+            for_each_tile(lambda w, at: self._produce(rank, tiling, feeds, barriers, w, at), 1)
 
         def consume() -> None:
             for_each_tile(lambda w, at: self._consume(thread, feeds, barriers, finish, w, at), 0)
 
         build.if_(thread.below(schedule.stages), initialize)
-        build.barrier()
+        if self._cluster > 1:
+            asynchronous.synchronize_cluster()
+        else:
+            build.barrier()
         is_producer = thread.equals(self.instruction.threads)
         build.if_(
             thread.below(self.instruction.threads), consume, lambda: build.if_(is_producer, produce)
         )
+        if self._cluster > 1:  # A block's memory must outlast the arrivals of the others.
+            asynchronous.synchronize_cluster()
 
     def _produce(
-        self, tiling: Tiling, feeds: Sequence[Feed], barriers: _Barriers, work: Work, at: Position
+        self,
+        rank: Index,
+        tiling: Tiling,
+        feeds: Sequence[Feed],
+        barriers: _Barriers,
+        work: Work,
+        at: Position,
     ) -> Position:
         size = self.instruction.product.element_bytes
 
@@ -144,21 +165,36 @@ class TensorCopies(CopyEngine):
             asynchronous.wait(barriers.free(stage), parity)
             asynchronous.arrive_expecting(full, sum(feed.layout.size for feed in feeds) * size)
             summed = tiling.depth.point(Index(step) * tiling.depth.tile)
-            for feed, origin in zip(feeds, (work.row, work.column), strict=True):
-                *outer, last = subscripts(
-                    feed.operand, work.batch | feed.free.point(origin) | summed
-                )
-                descriptor = build.value(
-                    "builtin.unrealized_conversion_cast", [feed.source], ir.Type.parse("!llvm.ptr")
-                )
-                start = address_of(feed.ring) + feed.tile(Index(stage)).start * size
-                rows, width = feed.layout.shape
-                for along in range(0, width, self._panel):
-                    corner = [Index(last) + along, *reversed(outer)]
-                    asynchronous.load_box(start + along * rows * size, descriptor, corner, full)
+
+            def load(feed: Feed, origin: Index, mask: ir.Value | None = None) -> None:
+                point = work.batch | feed.free.point(origin) | summed
+                self._load(feed, point, Index(stage), full, mask)
+
+            lhs, rhs = feeds
+            load(lhs, work.row)
+            if self._cluster > 1:
+                everyone = build.constant((1 << self._cluster) - 1, build.int_type(16))
+                has_turn = (Index(step) % self._cluster).equals(rank)
+                build.if_(has_turn, lambda: load(rhs, work.column, everyone))
+            else:
+                load(rhs, work.column)
             return barriers.after(stage, parity)
 
         return rolled_for(work.first_step.raw, work.end_step.raw, 1, fill, at)
+
+    def _load(
+        self, feed: Feed, point: Point, stage: Index, full: Index, mask: ir.Value | None
+    ) -> None:
+        """Starts a copy for each panel of the tile whose corner is `point`."""
+        size = self.instruction.product.element_bytes
+        pointer = ir.Type.parse("!llvm.ptr")
+        descriptor = build.value("builtin.unrealized_conversion_cast", [feed.source], pointer)
+        start = address_of(feed.ring) + feed.tile(stage).start * size
+        *outer, last = subscripts(feed.operand, point)
+        rows, width = feed.layout.shape
+        for along in range(0, width, self._panel):
+            corner = [Index(last) + along, *reversed(outer)]
+            asynchronous.load_box(start + along * rows * size, descriptor, corner, full, mask)
 
     def _consume(
         self,
@@ -176,11 +212,14 @@ class TensorCopies(CopyEngine):
             """The number of stages stands for none."""
 
             def arrive() -> None:
-                asynchronous.arrive(barriers.free(stage))
+                if self._cluster > 1:
+                    asynchronous.arrive_in_cluster(barriers.free(stage), place.lane)
+                else:
+                    asynchronous.arrive(barriers.free(stage))
 
             asynchronous.synchronize_warp()
             is_stage = Index(stage).below(barriers.stages)
-            build.if_(build.arith("andi", place.lane.equals(0), is_stage), arrive)
+            build.if_(build.arith("andi", place.lane.below(self._cluster), is_stage), arrive)
 
         def drain(
             step: ir.Value, stage: ir.Value, parity: ir.Value, previous: ir.Value, *sums: ir.Value
@@ -198,5 +237,5 @@ class TensorCopies(CopyEngine):
         results = instruction.results(sums)
         if instruction.in_flight:
             release(last)
-        finish(work, results)
+        when(work.exists, lambda: finish(work, results))
         return stage, parity

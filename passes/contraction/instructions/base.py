@@ -75,7 +75,8 @@ class Instruction(ABC):
     @classmethod
     def supports(cls, target: Target, product: Product) -> bool:
         types = str(product.problem.element), str(product.problem.accumulator)
-        return target.has(cls.needs) and types in (("f16", "f32"), ("bf16", "f32"))
+        is_half = types in (("f16", "f32"), ("bf16", "f32"))
+        return target.has(cls.needs) and (is_half or product.is_tf32)
 
     @classmethod
     @abstractmethod

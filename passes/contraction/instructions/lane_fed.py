@@ -43,8 +43,6 @@ class Geometry(NamedTuple):
 
 
 class _LaneFed(Instruction):
-    row_bytes = (64,)
-
     @property
     @abstractmethod
     def geometry(self) -> Geometry: ...
@@ -144,6 +142,8 @@ class _LaneFed(Instruction):
 
 class _AmdMatrix(_LaneFed):
     """An instruction of 16 by 16 by 16. It sums in any order that both operands share."""
+
+    row_bytes = (64,)
 
     _SIDE = 16
 

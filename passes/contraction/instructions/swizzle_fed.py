@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -88,7 +89,7 @@ class Wgmma(_SwizzleFed):
         per_row = wgmma.PANEL_BYTES if layout.depth_major else layout.depth * size
         address = address_of(tile.memory) + top * per_row + tile.start * size
         descriptor = wgmma.describe(address, panel_rows=layout.shape[0])
-        element = self.product.problem.element
+        element = ir.FloatTF32Type.get() if self.product.is_tf32 else self.product.problem.element
         return wgmma.Matrix(
             descriptor, element, layout.extent, layout.depth, not layout.depth_major
         )
@@ -103,7 +104,7 @@ class Wgmma(_SwizzleFed):
 
 
 class MmaSync(_SwizzleFed):
-    """A warp multiplies 16 by 8 by 16 at a time, from registers that `ldmatrix` fills."""
+    """A warp multiplies 16 by 8 by two chunks at a time, from registers that `ldmatrix` fills."""
 
     name = "mma"
     needs = "mma_sync"
@@ -118,7 +119,7 @@ class MmaSync(_SwizzleFed):
     def obstacle(self) -> str | None:
         if any(layout.shape[1].bit_count() != 1 for layout in self.layouts):
             return "mma needs tiles whose rows are a power of two long"
-        return self._check_multiples(_ROWS, _SLAB_COLUMNS, 16)
+        return self._check_multiples(_ROWS, _SLAB_COLUMNS, 2 * self.product.chunk)
 
     def zeros(self) -> Sums:
         rows, columns = self.schedule.subgroup_tile
@@ -127,17 +128,20 @@ class MmaSync(_SwizzleFed):
 
     def multiply(self, place: Place, lhs: Tile, rhs: Tile, sums: Sums) -> Sums:
         rows, columns = self.schedule.subgroup_tile
-        # Each eight lanes name the rows of one 8x8 quarter, in the order that mma.sync wants.
-        row, first, second = place.lane % 8, place.lane // 8 % 2 * 8, place.lane // 16 * 8
-        lhs_lane = _lane_row(lhs, row, place.row + first, second)
-        rhs_lane = _lane_row(rhs, row, place.column + second, first)
-        for k in range(0, self.schedule.tile_k, 16):
+        chunk = self.product.chunk
+        tf32 = ir.UnitAttr.get() if self.product.is_tf32 else None
+        attributes: dict[str, Any] = {"mmaShape": [16, 8, 2 * chunk], "tf32Enabled": tf32}
+        # Each eight lanes name the rows of one quarter, in the order that mma.sync wants.
+        row, first, second = place.lane % 8, place.lane // 8 % 2, place.lane // 16
+        lhs_lane = _lane_row(lhs, row, place.row + first * 8, second * chunk)
+        rhs_lane = _lane_row(rhs, row, place.column + second * 8, first * chunk)
+        for k in range(0, self.schedule.tile_k, 2 * chunk):
             lefts = [_load_square(lhs, lhs.at(*lhs_lane, m, k)) for m in range(0, rows, 16)]
             squares = [_load_square(rhs, rhs.at(*rhs_lane, n, k)) for n in range(0, columns, 16)]
             rights = [_two_rows(square, start) for square in squares for start in (0, 2)]
             pairs = ((left, right) for left in lefts for right in rights)
             sums = [
-                build.value("nvgpu.mma.sync", [*pair, total], total.type, mmaShape=[16, 8, 16])
+                build.value("nvgpu.mma.sync", [*pair, total], total.type, **attributes)
                 for pair, total in zip(pairs, sums, strict=True)
             ]
         return sums
@@ -162,14 +166,14 @@ def _load_square(tile: Tile, offset: ir.Value) -> ir.Value:
     return build.value(
         "nvgpu.ldmatrix",
         [tile.memory, offset],
-        ir.VectorType.get([4, 2], tile.memory.type.element_type),
+        ir.VectorType.get([4, tile.layout.chunk // 4], tile.memory.type.element_type),
         transpose=not tile.layout.depth_major,
         numTiles=ir.IntegerAttr.get(build.int_type(32), 4),
     )
 
 
 def _two_rows(square: ir.Value, start: int) -> ir.Value:
-    type_ = ir.VectorType.get([2, 2], square.type.element_type)
+    type_ = ir.VectorType.get([2, square.type.shape[1]], square.type.element_type)
     return build.value(
         "vector.extract_strided_slice", [square], type_, offsets=[start], sizes=[2], strides=[1]
     )

@@ -6,6 +6,7 @@ from contraction_cases import CASES, Case, matmul
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lowerdeck
 from lowerdeck.simulator.check.checker import check
 
 CHIPS = ["sm_80", "sm_90a", "gfx942", "gfx1100"]
@@ -14,6 +15,7 @@ SCHEDULES = [
     ("sm_90a", "tile-m=128 tile-n=256"),
     ("sm_90a", "tile-m=64 tile-n=64 stages=2 blocks=2 band=2"),
     ("sm_90a", "tile-m=64 tile-n=192 tile-k=128 splits=2"),
+    ("sm_90a", "tile-m=64 tile-n=128 cluster=2 blocks=4 stages=2"),
     ("sm_90a", "tile-m=128 tile-n=128 copies=async"),
     ("sm_90", "tile-m=128 tile-n=128 copies=tma"),
     ("sm_80", "tile-m=128 tile-n=256 tile-k=32"),
@@ -54,6 +56,14 @@ def test_overridden_schedule(chip, schedule):
     assert_right_and_clean(case, case.compile(chip, schedule))
 
 
+@pytest.mark.parametrize("device", ["sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+def test_tf32_when_asked(chip, device):
+    program = CASES["f32"].compile(chip, "tf32")
+    assert ".tf32.tf32" in program.assembly
+    assert_right(CASES["f32"], program, device)
+
+
 @pytest.mark.parametrize("copies", ["tma", "async"])
 @pytest.mark.parametrize("name", ["convolution", "channels-first-convolution"])
 def test_convolution_with_each_engine(name, copies):
@@ -88,3 +98,32 @@ def test_default_schedule_on_a_gpu(name, chip):
 def test_overridden_schedule_on_a_gpu(operands, chip, schedule):
     case = Case(f"{operands} -> m n", {"m": 2504, "n": 3000, "k": 712}, bias=True)
     assert_right(case, case.compile(chip, schedule), "cuda")
+
+
+VIEWS = """
+!view = memref<?x?xf16, strided<[?, STEP], offset: ?>>
+!result = memref<?x?xf32, strided<[?, STEP], offset: ?>>
+func.func @main(%a: !view, %b: !view, %c: !result) {
+  linalg.matmul ins(%a, %b : !view, !view) outs(%c : !result)
+  return
+}
+"""
+
+
+@pytest.mark.parametrize("chip", ["sm_90a", "gfx942"])
+@pytest.mark.parametrize(
+    ("step", "views"),
+    [
+        ("1", [np.s_[:24, 8:32], np.s_[1:25, 3:27], np.s_[23::-1, :24]]),
+        ("?", [np.s_[:24, ::2], np.s_[::-2, 24:]]),
+    ],
+    ids=["contiguous-rows", "any-strides"],
+)
+def test_views_of_larger_arrays(chip, step, views):
+    program = lowerdeck.compile(VIEWS.replace("STEP", step), chip)
+    for view in views:
+        a, b, c = matmul(48, 48, 48).arguments()
+        expected = c.copy()
+        expected[view] += a[view].astype(np.float32) @ b[view].astype(np.float32)
+        program.run("main", a[view], b[view], c[view], device="sim")
+        np.testing.assert_array_equal(c, expected)

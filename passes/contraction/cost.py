@@ -1,0 +1,80 @@
+"""A model of the time that a schedule takes, in cycles of one unit.
+
+It only has to rank schedules. Its figures were fitted on an H100, and stand in for other chips.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil
+
+from lowerdeck.analysis.memory_spaces import element_bytes
+from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.contraction.copies.base import CopyEngine
+from lowerdeck.passes.contraction.product import CHUNK_BYTES, Product, Side
+from lowerdeck.passes.contraction.schedule import Schedule
+from lowerdeck.passes.contraction.tiling import Tiling
+
+_SPLITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)
+
+_CACHE_BYTES_PER_CYCLE = 56
+_MEMORY_BYTES_PER_CYCLE = 13
+_LINE_BYTES, _SECTOR_BYTES = 128, 32
+_FRAGMENT_COST = 24
+"""Feeding the instruction one row or column costs as much as so many results."""
+_RESULTS_PER_CYCLE = 8
+_TILE_CYCLES = 500
+_CLUSTER_CYCLES = 2000
+_SECOND_KERNEL_CYCLES = 6000
+
+
+def estimates(engine: CopyEngine, may_split: bool) -> Iterator[tuple[float, Schedule]]:
+    """The cycles of the engine's schedule, and of its split forms if it leaves units idle."""
+    instruction = engine.instruction
+    product, schedule, units = instruction.product, instruction.schedule, instruction.target.units
+    tiling = Tiling(product, schedule, list(map(Index, product.nominal_sizes)))
+    tiles, steps = tiling.count.raw // schedule.splits, tiling.depth.tiles.raw
+    results = schedule.tile_m * schedule.tile_n
+    step, tile = _step_cycles(engine), results / _RESULTS_PER_CYCLE + _TILE_CYCLES
+
+    may_split &= product.is_static and tiles < units
+    splits = [parts for parts in _SPLITS if may_split and parts <= steps]
+    for parts in (schedule.splits, *splits):
+        waves = _waves(tiles * parts / units, product.is_static)
+        cycles = waves * (ceil(steps / parts) * step + tile)
+        if schedule.cluster > 1:
+            # With unknown sizes, the second block may often have no rows.
+            cycles = cycles * (1 if product.is_static else 1.1) + _CLUSTER_CYCLES
+        if parts > 1:
+            partial_sums = parts * tiles * results * element_bytes(product.problem.accumulator)
+            cycles += _SECOND_KERNEL_CYCLES + partial_sums / (_MEMORY_BYTES_PER_CYCLE * units)
+        yield cycles, schedule if parts == schedule.splits else replace(schedule, splits=parts)
+
+
+def _waves(tiles_per_unit: float, is_exact: bool) -> float:
+    """A last wave that leaves units idle runs faster than a full one, but not in proportion."""
+    if not is_exact:
+        return tiles_per_unit
+    return max((ceil(tiles_per_unit) + tiles_per_unit) / 2, 1)
+
+
+def _step_cycles(engine: CopyEngine) -> float:
+    instruction = engine.instruction
+    product, schedule = instruction.product, instruction.schedule
+    m, n, k = schedule.tile_m, schedule.tile_n, schedule.tile_k
+    rate = instruction.rate / 2 if product.is_tf32 else instruction.rate
+    arithmetic = (m * n + _FRAGMENT_COST * (m + n)) * k / rate
+    rows = (
+        m * _traffic(product, product.lhs) + n * _traffic(product, product.rhs) / schedule.cluster
+    )
+    copying = rows * k * product.element_bytes / _CACHE_BYTES_PER_CYCLE
+    # The slower of the two counts, and a little more where they are close.
+    return float((arithmetic**6 + copying**6) ** (1 / 6) * engine.slowdown)
+
+
+def _traffic(product: Product, side: Side) -> float:
+    """How much more the cache works on rows that straddle its lines, or even its sectors."""
+    length = Index(product.problem.sizes[side.along]).static
+    pitch = CHUNK_BYTES * (1 if length is None else ceil(length / product.chunk))
+    return 1.0 if pitch % _LINE_BYTES == 0 else 1.3 if pitch % _SECTOR_BYTES == 0 else 1.8
