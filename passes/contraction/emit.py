@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from lowerdeck import ir
+from lowerdeck.analysis.kernel_spec import UNSPECIALIZED
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.addresses import Layout
 from lowerdeck.passes.codegen.index import Index, delinearize, product
@@ -63,6 +64,7 @@ def _multiply(module: DeviceModule, problem: Contraction, engine: CopyEngine) ->
         with module.kernel(
             problem.name, grid=grid, block=block, schedule=str(schedule), cluster=schedule.cluster
         ) as kernel:
+            kernel.op.attributes[UNSPECIALIZED] = ir.UnitAttr.get()
             tiling = Tiling(matrices, schedule, list(map(kernel.index, problem.sizes)))
             rings = [
                 kernel.shared([schedule.stages * layout.size], problem.element, SWIZZLE_ALIGNMENT)

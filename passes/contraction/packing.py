@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lowerdeck import ir
+from lowerdeck.analysis.kernel_spec import UNSPECIALIZED
 from lowerdeck.analysis.memory_spaces import has_identity_layout
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.addresses import (
@@ -88,8 +89,9 @@ def _pack(module: DeviceModule, name: str, source: ir.Value, moved: int, chunk: 
     packed = allocate(shape, source.type.element_type)
     count = product(chunks)
     grid = [count.ceildiv(_THREADS)]
-    schedule = f"contraction operand: one thread for each {chunk} elements"
+    schedule = f"one thread for each {chunk} elements"
     with module.kernel(name, grid=grid, block=[_THREADS], schedule=schedule) as kernel:
+        kernel.op.attributes[UNSPECIALIZED] = ir.UnitAttr.get()  # It is for what is not aligned.
         number = kernel.block_id() * _THREADS + kernel.thread_id()
 
         def gather() -> None:
