@@ -73,8 +73,8 @@ class MergeThreads(TargetPass):
                 groups = lanes.groups(variance.of(*buffer.values) & BLOCK_AXES)
                 if len(groups) > 1:
                     copies |= dict.fromkeys(buffer.values, Copies.allocate(buffer, groups))
-            values = LaneValues(lanes, identities, IndexAnalysis(kernel), global_ids, copies)
-            emitter = Emitter(values, axes_of)
+            values = LaneValues(plan, lanes, identities, IndexAnalysis(kernel), global_ids, copies)
+            emitter = Emitter(values, axes_of, fast_paths=not plan.one_path)
             if (launched := identities.launched()) is None:
                 emitter.body(original, None)
             else:

@@ -7,13 +7,20 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from lowerdeck import ir
-from lowerdeck.analysis.indexing.accesses import SCALAR_ACCESSES, VECTOR_ACCESSES, Access, access_of
+from lowerdeck.analysis.indexing.accesses import (
+    SCALAR_ACCESSES,
+    VECTOR_ACCESSES,
+    Access,
+    access_of,
+    is_invariant,
+)
 from lowerdeck.analysis.indexing.ordering import Effects, Ordering, Touch
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.ir import build
 from lowerdeck.ir.editing import is_defined_inside, replace_op, with_extra_result
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
+_PROMOTABLE = (*SCALAR_ACCESSES, *VECTOR_ACCESSES)
 _MAX_PROMOTED = 64
 
 
@@ -51,7 +58,7 @@ class _Promoter:
         effects = self._ordering.effects(loop)
         cells: dict[object, list[Access]] = {}
         for access in (touch.access for touch in effects.touches):
-            if access is not None and _is_invariant(access, loop):
+            if access is not None and access.op.name in _PROMOTABLE and is_invariant(access, loop):
                 cells.setdefault(_cell(access), []).append(access)
         chosen = []
         for cell in list(cells.values())[:_MAX_PROMOTED]:
@@ -165,12 +172,6 @@ def _thread_through(
 
 def _cell(access: Access) -> object:
     return access.address.key, access.value.type
-
-
-def _is_invariant(access: Access, loop: ir.Operation) -> bool:
-    if access.op.name not in (*SCALAR_ACCESSES, *VECTOR_ACCESSES):
-        return False
-    return not any(is_defined_inside(value, loop) for value in (access.memref, *access.indices))
 
 
 def _between(op: ir.Operation, loop: ir.Operation) -> Iterator[ir.Operation]:

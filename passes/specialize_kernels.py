@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lowerdeck import ir
+from lowerdeck.analysis.aliases import Effect, trace
 from lowerdeck.analysis.attributions import parameters
 from lowerdeck.analysis.kernel_spec import (
     ENTRY,
@@ -82,12 +83,18 @@ class SpecializeKernels(TargetPass):
         survey = Survey(kernel, [*common, *whole, *disjoint])
         wide, plain = self._choices(survey)
         alignment = self._alignment(survey, wide)
-        if wide is not None and (alignment or plain is None):
-            yield _Variant("aligned", [*common, *whole, *disjoint, *alignment], wide)
         # Without loops or barriers there is little to reorder, so work in place is let in.
         reorders = bool(survey.loops or survey.cooperates or "scf.while" in survey.names)
+
+        def needs(choice: Choice, *, apart: bool) -> list[Precondition]:
+            if choice.plan.one_path:
+                return [*common, *whole, *disjoint, *preconditions.not_empty(survey)]
+            return [*common, *whole, *(disjoint if apart else ())]
+
+        if wide is not None and (alignment or plain is None):
+            yield _Variant("aligned", [*needs(wide, apart=True), *alignment], wide)
         if plain is not None and (plain != wide or not alignment or not survey.cooperates):
-            yield _Variant("merged", [*common, *whole, *(disjoint if reorders else ())], plain)
+            yield _Variant("merged", needs(plain, apart=reorders), plain)
         if wide is None and alignment:
             yield _Variant("aligned", [*common, *whole, *disjoint, *alignment])
         if reorders and disjoint and not (SCHEDULED in kernel.attributes and alignment):
@@ -148,14 +155,17 @@ class SpecializeKernels(TargetPass):
 
 
 def _tell_llvm(entry: ir.Operation, conditions: Sequence[Precondition]) -> None:
-    """With `noalias`, LLVM finds for itself which loads may take the read-only path."""
-    attributes = ir.attribute(entry, "arg_attrs") and [
-        {item.name: item.attr for item in ir.DictAttr(one)} for one in entry.attributes["arg_attrs"]
-    ]
-    attributes = attributes or [{} for _ in parameters(entry)]
+    """An array that is `noalias` and `readonly` is loaded through the read-only path."""
+    arguments = parameters(entry)
+    stated = (
+        entry.attributes["arg_attrs"] if "arg_attrs" in entry.attributes else [()] * len(arguments)
+    )
+    attributes = [{item.name: item.attr for item in one} for one in stated]
     for condition in conditions:
         if condition.quantity == "overlaps":
             attributes[condition.argument]["llvm.noalias"] = ir.UnitAttr.get()
+            if trace(arguments[condition.argument]).effect == Effect.READ:
+                attributes[condition.argument]["llvm.readonly"] = ir.UnitAttr.get()
         elif condition.quantity == "base":
             attributes[condition.argument]["llvm.align"] = condition.bound
     if any(attributes):

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from math import prod
 
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND, Access, accesses_in
 from lowerdeck.analysis.indexing.ordering import COLLECTIVES
 from lowerdeck.analysis.indexing.values import IndexAnalysis
-from lowerdeck.analysis.kernel_spec import SCHEDULED
+from lowerdeck.analysis.kernel_spec import SCHEDULED, read_entry
 from lowerdeck.ir import build
 from lowerdeck.ir.editing import replace_op
+from lowerdeck.ir.launch_shape import MIN_BLOCKS, LaunchBounds
 from lowerdeck.passes.base import option
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 from lowerdeck.passes.tuning.loops import (
@@ -25,8 +28,10 @@ from lowerdeck.passes.tuning.loops import (
 _LOOPS = ("scf.for", "scf.while")
 _MAX_TRIPS = 32
 _STRIDED_FACTOR = 8
-"""A loop that threads share out has few iterations for each."""
-_SECOND_STAGE = 4
+_STRIDED_STEP = 32
+_FEW_THREADS = 2
+"""A long loop in a thread that was not merged has little else to hide latency behind."""
+_RESIDENT_THREADS = 512
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class UnrollLoops(KernelPass):
     name = "unroll-loops"
     needs = ("scf.for",)
 
-    max_loads: int = option(32, "The most loads in an unrolled iteration.")
+    max_loads: int = option(32, "The most loads in an unrolled iteration; 0 unrolls none in part.")
     max_bytes: int = option(128, "The most bytes that an unrolled iteration loads.")
     max_ops: int = option(640, "The most ops that unrolling turns one loop into.")
 
@@ -60,8 +65,10 @@ class UnrollLoops(KernelPass):
             if trips is not None and trips <= _MAX_TRIPS and trips * size <= self.max_ops:
                 sizes[loop] = max(trips, 0) * size
                 work.append((loop, max(trips, 0), ()))
-            elif (factors := self._factors(loop, size, analysis)) != ():
+            elif self.max_loads and (factors := self._factors(loop, size, analysis)):
                 work.append((loop, 0, factors))
+                if not _is_strided(loop, analysis):
+                    _allow_registers(kernel)
         for loop, trips, factors in work:
             with build.before(loop):
                 replace_op(loop, _in_stages(loop, factors) if factors else _completely(loop, trips))
@@ -78,18 +85,31 @@ class UnrollLoops(KernelPass):
             return ()
         copies = [_copies(load, loop, analysis) for load in loads]
         moved = sum(load.bytes * count for load, count in zip(loads, copies, strict=True))
-        most = min(
-            self.max_loads // sum(copies), self.max_bytes // moved, self.max_ops // 2 // size
-        )
-        trips, step = analysis.trip_count(loop), analysis.loop_bounds(loop)[2]
-        most = min(most, trips.high, _STRIDED_FACTOR if step.high > _MAX_TRIPS else most)
+        most = min(self.max_loads // sum(copies), self.max_bytes // moved)
+        if _is_strided(loop, analysis):
+            most = min(most, _STRIDED_FACTOR * (2 if moved <= 4 else 1))
+        elif not read_entry(analysis.kernel).takes_grid:
+            most *= _FEW_THREADS
+        trips = analysis.trip_count(loop)
+        most = min(most, self.max_ops // 2 // size, trips.high)
         if most < 2:
             return ()
         factor = 1 << most.bit_length() - 1
         if trips.divisor % factor == 0:
             return (factor,)
-        second = factor // _SECOND_STAGE
-        return (factor, second, 1) if second > 1 else (factor, 1)
+        return (*takewhile(lambda n: n > 1, (factor, factor // 4, factor // 16)), 1)
+
+
+def _is_strided(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
+    """Whether threads share the loop out, so that each has few iterations."""
+    return analysis.loop_bounds(loop)[2].high >= _STRIDED_STEP
+
+
+def _allow_registers(kernel: ir.Operation) -> None:
+    """Left alone, an assembler saves registers by starting each load just before its use."""
+    bounds = LaunchBounds.of(kernel)
+    if threads := prod(bounds.block) if bounds.block else bounds.max_threads:
+        kernel.attributes[MIN_BLOCKS] = ir.to_attribute(max(_RESIDENT_THREADS // threads, 1))
 
 
 def _size(loop: ir.Operation, sizes: dict[ir.Operation, int | None]) -> int | None:

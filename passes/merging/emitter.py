@@ -57,8 +57,10 @@ class _Slots:
 
 
 class Emitter:
-    def __init__(self, values: LaneValues, axes_of: Callable[[ir.Value], Axes]) -> None:
-        self.values, self.axes_of = values, axes_of
+    def __init__(
+        self, values: LaneValues, axes_of: Callable[[ir.Value], Axes], *, fast_paths: bool
+    ) -> None:
+        self.values, self.axes_of, self._fast_paths = values, axes_of, fast_paths
 
     def body(self, ops: Body, mask: Mask | None) -> list[Column]:
         """Emits `ops` at the insertion point, and returns what their terminator passes on."""
@@ -101,7 +103,7 @@ class Emitter:
         if is_uniform(conditions):
             sides = [partial(together, body) for body in bodies]
             made = build.if_(conditions[0], sides[0], next(iter(sides[1:]), None), slots.types)
-        elif mask is None and _has_fast_path(bodies[0]):
+        elif mask is None and self._fast_paths and _has_fast_path(bodies[0]):
             everyone = combine("andi", conditions)
             made = build.if_(everyone, partial(together, bodies[0]), apart, slots.types)
         else:

@@ -13,11 +13,13 @@ from math import prod
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
-from lowerdeck.analysis.indexing.accesses import Access
+from lowerdeck.analysis.indexing.accesses import Access, is_invariant
 from lowerdeck.analysis.indexing.forms import power_of_two_in
+from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step
 from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis, thread_axis
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
+from lowerdeck.passes.merging.strided_loops import StridedLoop, strided_loops
 from lowerdeck.passes.merging.survey import Survey
 from lowerdeck.runtime.spec import Dim3
 from lowerdeck.targets import KIB, Target
@@ -32,6 +34,8 @@ _MAX_OPS = 1024
 _BYTES_PER_THREAD = 32
 _SHARED_BYTES = 48 * KIB
 _COALESCED_THREADS = 32
+_TRANSPOSING_WIDTH = 8
+"""A transpose needs subgroups that are both wide and high."""
 
 
 @dataclass(frozen=True)
@@ -61,27 +65,29 @@ class Heuristics:
 
     def _independent(self, aligned: bool) -> MergePlan:
         """For threads that never meet, which may be launched in blocks of any shape."""
-        wide, high, transposes = self._width(0), 1, False
+        wide, high = self._width(0), 1
+        transposes = wide > 1 and self._width(1) > 1 and not self._has_long_loop
         if self._shares_loads_along_two_axes:
             wide = high = _TILE
         elif self._has_long_loop:
             wide = min(wide, 8) if aligned else 1
-        elif (across := self._width(1)) > 1 and aligned:
-            wide, high, transposes = min(wide, _TILE), min(across, _TILE), True
+        elif transposes:
+            wide, high = (min(wide, _TILE), min(self._width(1), _TILE)) if aligned else (_TILE, 1)
         elif self._reads_neighbouring_rows:
             wide, high = (min(wide, _TILE), 2) if aligned and wide > 1 else (1, _TILE)
         elif not aligned:
             wide = min(wide, 8)
         while wide * high > self._max_lanes:
             wide, high = (wide, high // 2) if high > 1 else (wide // 2, high)
-        plan = MergePlan(threads=(wide, high, 1))
+        plan = MergePlan(threads=(wide, high, 1), one_path=self._has_borders)
         if not aligned and wide > 1:
-            plan = replace(plan, spacing=self._spacing(wide))
+            least = _TRANSPOSING_WIDTH if transposes else _COALESCED_THREADS
+            plan = replace(plan, spacing=self._spacing(wide, least))
         return replace(plan, packing=self._packing(plan, transposes))
 
-    def _spacing(self, lanes: int) -> int:
-        """As narrow as keeps each access of a subgroup in whole lines."""
-        spacing, least = self._survey.block_multiple[0], _COALESCED_THREADS
+    def _spacing(self, lanes: int, least: int) -> int:
+        """As narrow as keeps `least` neighbours' accesses side by side."""
+        spacing = self._survey.block_multiple[0]
         while lanes > 1 and spacing % (2 * least) == 0:
             spacing, lanes = spacing // 2, lanes // 2
         return spacing
@@ -94,8 +100,8 @@ class Heuristics:
         spare = _floor_power_of_two(_BLOCK_THREADS // prod(rest))
         if block[1] == 1 and plan.threads[1] == 1:
             return (spare, 1, 1)
-        # A transpose needs subgroups that are both wide and high.
-        width = 8 if transposes else 16 if self._shares_loads_along_two_axes else _COALESCED_THREADS
+        width = 16 if self._shares_loads_along_two_axes else _COALESCED_THREADS
+        width = _TRANSPOSING_WIDTH if transposes else width
         wide = min(spare, _floor_power_of_two(width // rest[0]))
         return (wide, spare // wide, 1)
 
@@ -104,6 +110,9 @@ class Heuristics:
         if self._shares_loads_along_two_axes:
             return self._fitted(MergePlan(blocks=(_TILE, _TILE, 1)))
         plan, long_loop = MergePlan(), self._has_long_loop
+        found = strided_loops(survey, self._target.max_access_bytes)
+        if long_loop and any(isinstance(loop, StridedLoop) for loop in found):
+            return plan  # `vectorize-strided-loops` widens its accesses and keeps all the threads.
         if not survey.sees_subgroups and (aligned if long_loop else not survey.buffers):
             room = prod(survey.block) // _SMALLEST_BLOCK if survey.block else _TILE
             wide = min(self._width(0), _floor_power_of_two(room), self._max_lanes)
@@ -114,8 +123,12 @@ class Heuristics:
                 plan = MergePlan(threads=(wide, 1, 1), spacing=survey.block[0] // wide)
         if long_loop or not self._loaded_bytes:
             return plan
-        wanted = min(_BYTES_PER_THREAD // (self._loaded_bytes * plan.lanes), 8)
-        return self._fitted(replace(plan, blocks=(_floor_power_of_two(wanted), 1, 1)))
+        wanted = _floor_power_of_two(_BYTES_PER_THREAD // (self._loaded_bytes * plan.lanes))
+        if survey.buffers and all(self._varies(a, block_axis(1)) for a in self._moves):
+            # Neighbouring tiles complete each other's cache lines, along both axes.
+            high = _TILE if wanted > 2 else 2
+            return self._fitted(replace(plan, blocks=(max(2 * wanted // high, 1), high, 1)))
+        return self._fitted(replace(plan, blocks=(min(wanted, 8), 1, 1)))
 
     def _fitted(self, plan: MergePlan) -> MergePlan:
         """`plan` with fewer blocks, until their workgroup memory and code are small enough."""
@@ -156,7 +169,13 @@ class Heuristics:
 
     @cached_property
     def _in_long_loops(self) -> list[Access]:
-        return [access for access in self._moves if self._repeats(access) is None]
+        """Accumulators and other invariant accesses will have left the loop."""
+        return [
+            access
+            for access in self._moves
+            if self._repeats(access) is None
+            and not is_invariant(access, ir.ancestor(access.op, "scf.for", "scf.while"))
+        ]
 
     @property
     def _has_long_loop(self) -> bool:
@@ -195,6 +214,22 @@ class Heuristics:
         loads = [a for a in self._moves if a.is_load and (self._repeats(a) or 8) >= 8]
         kinds = {(self._varies(a, block_axis(0)), self._varies(a, block_axis(1))) for a in loads}
         return {(True, False), (False, True)} <= kinds
+
+    @cached_property
+    def _has_borders(self) -> bool:
+        """Whether too many subgroups would meet an inactive lane for a second path to pay."""
+        loads = [access for access in self._bulk if access.is_load]
+        ordering, parameters = (
+            Ordering(self._survey.analysis),
+            self._survey.analysis.launch.parameters,
+        )
+        if not all(
+            load.memref in parameters and ordering.is_constant(load.memref) for load in loads
+        ):
+            return False
+        guards = (ir.ancestor(load.op, "scf.if") for load in loads)
+        is_padded = any(g is not None and ir.ancestor(g, "scf.if", "scf.for") for g in guards)
+        return is_padded or self._reads_neighbouring_rows or self._shares_loads_along_two_axes
 
     @cached_property
     def _reads_neighbouring_rows(self) -> bool:

@@ -6,10 +6,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 
 from lowerdeck import ir
-from lowerdeck.analysis.allocations import ALLOCATIONS
-from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND
+from lowerdeck.analysis.atomic_ordering import kind_of
+from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND, SCALAR_ACCESSES
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
-from lowerdeck.analysis.indexing.ordering import SUBGROUP_COLLECTIVES, is_pure
 from lowerdeck.analysis.indexing.values import LAUNCH_IDS, IndexAnalysis, axis_of
 from lowerdeck.analysis.lane_variance import BLOCK_AXES
 from lowerdeck.ir import build
@@ -20,17 +19,27 @@ from lowerdeck.passes.merging.buffers import Copies
 from lowerdeck.passes.merging.identities import Identities
 from lowerdeck.passes.merging.lanes import (
     Column,
+    Groups,
     Lanes,
     Mask,
+    combine,
     group_by,
-    is_uniform,
     poison,
     restrict,
 )
+from lowerdeck.passes.merging.plan import MergePlan
+from lowerdeck.passes.merging.speculation import Clamping, is_harmless
 from lowerdeck.passes.merging.survey import ONCE_PER_LANE
 
 _KEEP_NEIGHBOURS_APART = ("arith.addi", "arith.subi", "arith.muli")
 """Nothing is gained by rewriting these as an offset from another lane's, and flags are lost."""
+
+_SUMMABLE = {
+    "addf": "addf", "addi": "addi", "andi": "andi", "ori": "ori", "xori": "xori",
+    "maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui",
+    "maximumf": "maximumf", "minimumf": "minimumf",
+}  # fmt: skip
+"""Kinds of atomic, and the arithmetic that combines two updates into one."""
 
 
 class LaneValues:
@@ -38,6 +47,7 @@ class LaneValues:
 
     def __init__(
         self,
+        plan: MergePlan,
         lanes: Lanes,
         identities: Identities,
         analysis: IndexAnalysis,
@@ -47,6 +57,7 @@ class LaneValues:
         """`global_ids` are the values that spell out a thread's position, with their axes."""
         self.lanes, self.analysis = lanes, analysis
         self._identities, self._global_ids, self._copies = identities, global_ids, copies
+        self._plan, self._clamping = plan, Clamping(analysis)
         self._genuine = identities.genuine()
         self._columns: dict[ir.Value, Column] = {}
 
@@ -68,6 +79,10 @@ class LaneValues:
             self._columns[op.result] = self[op.operands[0]]  # It need not hold in inactive lanes.
         elif name in MEMREF_OPERAND and op.operands[MEMREF_OPERAND[name]] in self._copies:
             self._access_copy(op, mask)
+        elif name in ATOMICS or name == "gpu.printf":
+            self._side_effect(op, mask)
+        elif name in SCALAR_ACCESSES and mask is not None and self._plan.one_path:
+            self._access(op, mask)
         elif name != "memref.dealloc":  # Only workgroup memory is here, and it is never freed.
             self._replicate(op, mask)
 
@@ -76,16 +91,16 @@ class LaneValues:
         cast = {item: build.cast("index_cast", item, value.type) for item in dict.fromkeys(column)}
         return [cast[item] for item in column]
 
-    def _replicate(self, op: ir.Operation, mask: Mask | None) -> None:
-        """One copy for each set of operands that some lane has."""
+    def _groups(self, op: ir.Operation) -> Groups:
+        """The lanes that one copy of `op` can serve."""
         if op.name in ONCE_PER_LANE:
-            groups = [[lane] for lane in range(self.lanes.count)]
-            if self._genuine is not None and op.name not in SUBGROUP_COLLECTIVES:
-                mask = Mask(restrict(mask, self._genuine), has_active_lane=False)
-        else:
-            operands = zip(*(self[operand] for operand in op.operands), strict=True)
-            groups = list(group_by(operands).values()) or [list(range(self.lanes.count))]
-        if mask is not None and self._is_harmless(op, mask):
+            return [[lane] for lane in range(self.lanes.count)]
+        operands = zip(*(self[operand] for operand in op.operands), strict=True)
+        return list(group_by(operands).values()) or [list(range(self.lanes.count))]
+
+    def _replicate(self, op: ir.Operation, mask: Mask | None) -> None:
+        groups = self._groups(op)
+        if mask is not None and is_harmless(op, [self[item] for item in op.operands], mask):
             mask = None
         results = [_run(op, partial(self._clone, op, group[0]), mask, group) for group in groups]
         if len(groups) > 1 and mask is None and op.name in RULES and is_integer(op.result.type):
@@ -93,7 +108,7 @@ class LaneValues:
         self._bind_results(op, groups, results)
 
     def _bind_results(
-        self, op: ir.Operation, groups: list[list[int]], results: list[list[ir.Value]]
+        self, op: ir.Operation, groups: Groups, results: list[list[ir.Value]]
     ) -> None:
         for result, values in zip(op.results, zip(*results, strict=True), strict=True):
             self._columns[result] = self.lanes.spread(groups, values)
@@ -102,22 +117,48 @@ class LaneValues:
         columns = self._columns
         return clone_with(op, lambda value: columns[value][lane] if value in columns else None)
 
-    def _is_harmless(self, op: ir.Operation, mask: Mask) -> bool:
-        """Whether inactive lanes may run `op` too."""
-        if op.name in ALLOCATIONS:
-            return True
-        if not is_pure(op):
-            return False
-        if op.name.startswith("affine.") and op.name != "affine.delinearize_index":
-            text = str(op.attributes["map"]) if "map" in op.attributes else ""
-            return not any(f"{name} {of}" in text for name in ("div", "mod") for of in "s(")
-        if op.name.startswith("affine."):
-            return len(op.operands) == 1
-        if not any(word in op.name for word in ("div", "rem")) or op.name.endswith("f"):
-            return True
-        divisor = self[op.operands[1]]
-        is_constant = (ir.constant_int(divisor[0]) or 0) > 0
-        return is_uniform(divisor) and (is_constant or mask.has_active_lane)
+    def _access(self, op: ir.Operation, mask: Mask) -> None:
+        """In code without a fast path: clamped, or else unguarded when all lanes are active."""
+        memref, indices = op.operands[0], [self[index] for index in list(op.operands)[1:]]
+        groups = self._groups(op)
+        if op.name == "memref.load" and self._clamping.applies(memref, indices):
+            loads = [[self._clamping.load(memref, indices, group[0], mask)] for group in groups]
+            self._bind_results(op, groups, loads)
+            return
+        if len(groups) == 1 or self._plan.threads[0] == 1 or self._plan.spacing > 1:
+            self._replicate(op, mask)
+            return
+
+        def each(guarded_by: Mask | None) -> list[ir.Value]:
+            runs = (_run(op, partial(self._clone, op, g[0]), guarded_by, g) for g in groups)
+            return [value for results in runs for value in results]
+
+        types = [result.type for result in op.results for _ in groups]
+        everyone = combine("andi", mask.active)
+        made = build.if_(everyone, partial(each, None), partial(each, mask), types)
+        self.bind(list(op.results), [self.lanes.spread(groups, made)] if types else [])
+
+    def _side_effect(self, op: ir.Operation, mask: Mask | None) -> None:
+        """An atomic or a print, which a block that repeats another's work must leave out.
+
+        Lanes that update one element add up their shares first, as the order is open.
+        """
+        if self._genuine is not None:
+            mask = Mask(restrict(mask, self._genuine), has_active_lane=False)
+        kind = kind_of(op) or ""
+        if kind not in _SUMMABLE:
+            self._replicate(op, mask)
+            return
+        shares, *place = (self[operand] for operand in op.operands)
+        for group in group_by(zip(*place, strict=True)).values():
+            total = _fold(_SUMMABLE[kind], shares, group, mask)
+
+            def update(lane: int = group[0], share: ir.Value = total) -> ir.Operation:
+                atomic = self._clone(op, lane)
+                atomic.operands[0] = share
+                return atomic
+
+            _run(op, update, mask, group)
 
     def _relate(self, op: ir.Operation, values: list[ir.Value]) -> list[ir.Value]:
         """Derives each of `values` from an earlier one, if they are a known distance apart.
@@ -138,10 +179,10 @@ class LaneValues:
 
     def _all_reduce(self, op: ir.Operation, mask: Mask | None) -> None:
         """The lanes of one block are combined first, in the thread."""
-        column, combine = self[op.operands[0]], combiner(enum_case(op, "op"))
+        column, merge = self[op.operands[0]], combiner(enum_case(op, "op"))
 
         def reduce_block(lanes: list[int]) -> ir.Operation:
-            total = reduce(combine, (column[lane] for lane in lanes))
+            total = reduce(merge, (column[lane] for lane in lanes))
             copy = clone_with(op, lambda _: total)
             copy.attributes["uniform"] = ir.UnitAttr.get()
             return copy
@@ -168,6 +209,19 @@ class LaneValues:
 
         results = [_run(op, partial(access, group[0]), mask, group) for group in groups]
         self._bind_results(op, groups, results)
+
+
+def _fold(name: str, values: Column, lanes: Sequence[int], mask: Mask | None) -> ir.Value:
+    """The `values` of the active ones among `lanes`, combined."""
+    total, *others = (values[lane] for lane in lanes)
+    if mask is None:
+        return reduce(partial(build.arith, name), others, total)
+    started, *flags = (mask.active[lane] for lane in lanes)
+    for value, is_active in zip(others, flags, strict=True):
+        extended = build.select(started, build.arith(name, total, value), value)
+        total = build.select(is_active, extended, total)
+        started = build.arith("ori", started, is_active)
+    return total
 
 
 def _run(

@@ -30,12 +30,16 @@ class MergePlan:
     """Along x, how far apart the merged threads are. A subgroup's width keeps scalars coalesced."""
     packing: Dim3 = ONES
     """How many of the smaller blocks are launched as one."""
+    one_path: bool = False
+    """No fast path for when all lanes are active: loads are clamped to their array instead."""
 
     @classmethod
     def read(cls, entry: ir.Operation) -> MergePlan:
         fields = ir.attribute(entry, MERGE)
         shapes = {key: dim3(fields.get(key, ONES)) for key in ("threads", "blocks", "packing")}
-        return cls(spacing=fields.get("spacing", 1), **shapes)
+        return cls(
+            spacing=fields.get("spacing", 1), one_path=fields.get("one_path", False), **shapes
+        )
 
     def write(self, entry: ir.Operation) -> None:
         entry.attributes[MERGE] = ir.to_attribute(asdict(self))

@@ -12,6 +12,7 @@ from lowerdeck.analysis.attributions import parameters
 from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access
 from lowerdeck.analysis.indexing.forms import Monomial
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
+from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step, shortfalls
 from lowerdeck.passes.merging.survey import Survey
 from lowerdeck.runtime.spec import Dim3, Precondition
@@ -55,6 +56,15 @@ def _is_a_size(scalar: ir.Value) -> bool:
                 seen.add(op.result)
                 pending.append(op.result)
     return False
+
+
+def not_empty(survey: Survey) -> Iterator[Precondition]:
+    """The arrays that are only read have an element, which inactive lanes may load."""
+    ordering = Ordering(survey.analysis)
+    for argument, position in survey.analysis.launch.parameters.items():
+        if isinstance(argument.type, ir.MemRefType) and ordering.is_constant(argument):
+            dynamic = filter(argument.type.is_dynamic_dim, range(argument.type.rank))
+            yield from (Precondition("size", "at_least", 1, position, axis) for axis in dynamic)
 
 
 def exact_block(block: Iterable[int]) -> Iterator[Precondition]:

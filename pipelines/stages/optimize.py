@@ -17,6 +17,9 @@ from lowerdeck.passes.vectorize_strided_loops import VectorizeStridedLoops
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Pipeline
 
+_UNROLLED_BEFORE_MERGING = 512
+"""Enough for the taps of a small filter, whose loads the merged threads can then share."""
+
 
 def optimize(options: LoweringOptions) -> Pipeline:
     """`canonicalize` is left out: some of its folds change how a result is rounded."""
@@ -28,6 +31,7 @@ def optimize(options: LoweringOptions) -> Pipeline:
         _native("cse", "loop-invariant-code-motion"),
         SpecializeKernels(chip),
         PromoteAccumulators(chip, entries_only=True),
+        UnrollLoops(chip, entries_only=True, max_loads=0, max_ops=_UNROLLED_BEFORE_MERGING),
         MergeThreads(chip),
         VectorizeStridedLoops(chip, entries_only=True),
         _native("lower-affine", "cse"),

@@ -48,7 +48,12 @@ def _take_argument_attributes(function: ir.Operation) -> list[ir.Attribute]:
 
 def _nvvm_launch_bounds(bounds: LaunchBounds, target: Target) -> dict[str, Any]:
     largest = bounds.block or (bounds.max_threads and [bounds.max_threads])
-    return {"nvvm.maxntid": ir.DenseI32ArrayAttr.get(largest)} if largest else {}
+    found = {"nvvm.maxntid": ir.DenseI32ArrayAttr.get(largest)} if largest else {}
+    if largest and bounds.min_blocks:
+        found["nvvm.minctasm"] = ir.IntegerAttr.get(
+            ir.IntegerType.get_signless(32), bounds.min_blocks
+        )
+    return found
 
 
 def _rocdl_launch_bounds(bounds: LaunchBounds, target: Target) -> dict[str, Any]:

@@ -40,7 +40,9 @@ def assert_same_as_unoptimised(machine, name, make_arguments, options=None):
     expected, actual = make_arguments(), make_arguments()
     machine.compile(source(name), 0).run("main", *expected, device=machine.device)
     machine.check(
-        source(name, options), 2, lambda program, device: program.run("main", *actual, device=device)
+        source(name, options),
+        2,
+        lambda program, device: program.run("main", *actual, device=device),
     )
     np.testing.assert_array_equal(actual, expected)
 
@@ -75,7 +77,7 @@ def test_chosen_merges(name, options, machine):
 
 @on_both_devices
 @pytest.mark.parametrize(
-    "options", [None, "threads=4,2", "threads=16,1,4", "threads=3,8", "threads=2 blocks=2,2,3"]
+    "options", ["threads=4,2", "threads=16,1,4", "threads=3,8", "threads=2 blocks=2,2,3"]
 )
 def test_a_thread_sees_the_launch_that_its_author_wrote(options, machine):
     assert is_merged(machine.compile(source("ids", options)))

@@ -10,6 +10,7 @@ from lowerdeck.analysis.indexing.forms import Form, power_of_two_in
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.analysis.indexing.views import MAX_ALIGNMENT
 from lowerdeck.analysis.memory_spaces import element_alignment, element_bytes
+from lowerdeck.ir.editing import is_defined_inside
 
 SCALAR_ACCESSES = ("memref.load", "memref.store")
 VECTOR_ACCESSES = ("vector.load", "vector.store")
@@ -89,6 +90,10 @@ def access_of(op: ir.Operation, analysis: IndexAnalysis) -> Access | None:
 def accesses_in(root: ir.Operation, analysis: IndexAnalysis) -> list[Access]:
     found = (access_of(op, analysis) for op in ir.find(root, *MEMREF_OPERAND))
     return [access for access in found if access is not None]
+
+
+def is_invariant(access: Access, loop: ir.Operation) -> bool:
+    return not any(is_defined_inside(value, loop) for value in (access.memref, *access.indices))
 
 
 def holds_rows(memref: ir.MemRefType) -> bool:

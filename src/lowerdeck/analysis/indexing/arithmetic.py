@@ -125,9 +125,8 @@ class Arithmetic:
     def minimum(self, left: Form, right: Form) -> Form:
         if (ordered := self.less(left, right + 1).known) is not None:
             return left if ordered else right
-        return self.either([left, right]).within(
-            min(left.low, right.low), min(left.high, right.high)
-        )
+        low, high = min(left.low, right.low), min(left.high, right.high)
+        return self._shared("minimum", (left, right), low, high, gcd(left.divisor, right.divisor))
 
     def maximum(self, left: Form, right: Form) -> Form:
         return self.minimum(left * -1, right * -1) * -1
