@@ -57,7 +57,7 @@ class Module:
         if not self.defines(name):
             raise DeviceError(f"the lowered code does not define {name!r}")
         if name not in self._functions:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), self.symbols[name].naming_gaps():
                 self._functions[name] = Function(self, self.symbols[name])
         return self._functions[name]
 
@@ -185,10 +185,8 @@ class Function:
             return external_call(op, found)
         if found is None:
             raise op.unsupported(f"'{op.name}'")
-        try:
+        with op.naming_gaps():
             return found(op)
-        except NotImplementedError as variant:
-            raise op.unsupported(f"'{op.name}' with {variant}") from None
 
     def _add_effect(
         self, block: int, op: Op, effect: Effect, operands: tuple[int, ...], result: int

@@ -7,22 +7,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from lowerdeck.simulator.batch import Threads
 from lowerdeck.simulator.findings import Fault, Finding
 from lowerdeck.simulator.rounding import convert
 from lowerdeck.simulator.subgroups import Subgroups
-from lowerdeck.simulator.types import FLOATS, Numeric, Type, integer
+from lowerdeck.simulator.types import FLOATS, SMALL_FLOATS, Numeric, Type, integer
 from lowerdeck.simulator.values import Array, Value, columns, from_bytes, signed, to_bytes
 
 _FLOATS: dict[str, np.dtype[Any]] = FLOATS | {
     "tf32": FLOATS["f32"],
-    "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
-    "e5m2": np.dtype(ml_dtypes.float8_e5m2),
-    "e4m3fnuz": np.dtype(ml_dtypes.float8_e4m3fnuz),
-    "e5m2fnuz": np.dtype(ml_dtypes.float8_e5m2fnuz),
+    "e4m3": SMALL_FLOATS["f8E4M3FN"],
+    "e5m2": SMALL_FLOATS["f8E5M2"],
+    "e4m3fnuz": SMALL_FLOATS["f8E4M3FNUZ"],
+    "e5m2fnuz": SMALL_FLOATS["f8E5M2FNUZ"],
 }
 _TF32_BITS = np.uint32(0xFFFFE000)
 

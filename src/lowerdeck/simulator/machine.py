@@ -102,12 +102,14 @@ class Machine:
         """The address of a global outside workgroup memory, which is initialised on first use."""
         if (module, name) not in self._globals:
             op = module.symbols[name]
-            type_ = op.type("global_type")
+            with op.naming_gaps():
+                type_ = op.type("global_type")
             space: Space = "constant" if op.has("constant") else "global"
             region = self.memory.reserve(type_.size, f"@{name}", space)
             self._globals[module, name] = region.base
             if op.has("value"):
-                region.data[:] = constant_image(op.operation.attributes["value"], type_)
+                with op.naming_gaps():
+                    region.data[:] = constant_image(op.operation.attributes["value"], type_)
             elif module.defines(name):
                 region.data[:] = to_bytes(self._run_alone(module.function(name), ()), type_)[0]
         return self._globals[module, name]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from lowerdeck import ir
 from lowerdeck.errors import CompileError, DeviceError, Diagnostic, SourceLocation
-from lowerdeck.simulator.types import Numeric, Repeated, Type, parse_type
+from lowerdeck.simulator.types import SMALL_FLOATS, Numeric, Repeated, Type, parse_type
 from lowerdeck.simulator.values import Array, Value, from_bytes, from_python, to_bytes, wrap
 from lowerdeck.targets import Dialect
 
@@ -78,6 +80,14 @@ class Op:
     def constant(self, attribute: str, type_: Type) -> Value:
         return _constant(self.operation.attributes[attribute], type_)
 
+    @contextmanager
+    def naming_gaps(self) -> Iterator[None]:
+        """Turns a `NotImplementedError` about a variant or a type into an error at this op."""
+        try:
+            yield
+        except NotImplementedError as gap:
+            raise self.unsupported(f"'{self.name}' with {gap}") from None
+
     def unsupported(self, what: str) -> CompileError:
         message = f"the simulator does not know {what}"
         return CompileError([Diagnostic("error", self.location, message)])
@@ -116,7 +126,7 @@ def constant_image(attribute: Any, type_: Type) -> Array:
 
 def _elements(attribute: Any, element: Numeric) -> Array:
     """Read from the attribute's text: the bindings give neither bf16 nor the payload of a NaN."""
-    text = str(attribute).rpartition(" : ")[0] or str(attribute)
+    text, _, written_type = str(attribute).partition(" : ")
     if text.startswith("dense_resource"):
         text = f'dense<"0x{_resource_digits(attribute)}">'
     if blob := re.fullmatch(r'dense<"0x(\w*)">', text):
@@ -124,6 +134,11 @@ def _elements(attribute: Any, element: Numeric) -> Array:
             raw = np.frombuffer(bytes.fromhex(blob[1]), element.dtype)
             return raw if element.is_float else wrap(raw, element)
         return np.array(list(attribute), element.dtype)
+    if (name := re.search(r"f\d+\w*(?=>?$)", written_type)) and not element.is_float:
+        # LLVM has no small floats, so their constants have integer types.
+        if name[0] not in SMALL_FLOATS:
+            raise NotImplementedError(f"the type {name[0]}")
+        return _elements(attribute, Numeric(SMALL_FLOATS[name[0]], 8)).view(np.uint8)
     words = re.findall(r"[-+.\w]+", text.removeprefix("dense"))
     return np.concatenate([_literal(word, element) for word in words] or [np.zeros(1)])
 

@@ -19,6 +19,13 @@ FLOATS: dict[str, np.dtype[Any]] = {
     "f32": np.dtype(np.float32),
     "f64": np.dtype(np.float64),
 }
+SMALL_FLOATS: dict[str, np.dtype[Any]] = {
+    name: np.dtype(getattr(ml_dtypes, f"float{name[1]}_{name[2:].lower()}"))
+    for name in (
+        "f4E2M1FN", "f6E2M3FN", "f6E3M2FN", "f8E3M4", "f8E4M3", "f8E4M3B11FNUZ", "f8E4M3FN",
+        "f8E4M3FNUZ", "f8E5M2", "f8E5M2FNUZ", "f8E8M0FNU",
+    )
+}  # fmt: skip
 
 
 def round_up(value: int, multiple: int) -> int:
@@ -41,7 +48,7 @@ class Numeric:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype in FLOATS.values()
+        return self.dtype.kind not in "uO"
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -208,3 +208,33 @@ def test_a_constant_may_be_a_resource():
       }
       {-# dialect_resources: { builtin: { w: "0x040000000000803F00000040" } } #-}""")
     assert Simulator().call(Module(module), "get") == (1, 2)
+
+
+def constant_of(attribute, type_):
+    module = ir.parse(f"""llvm.func @get() -> {type_} {{
+      %value = llvm.mlir.constant({attribute}) : {type_}
+      llvm.return %value : {type_}
+    }}""")
+    return Simulator().call(Module(module), "get")
+
+
+@pytest.mark.parametrize(
+    ("attribute", "type_", "value"),
+    [
+        ("dense<[1.0, -0.5, 0x7F]> : vector<3xf8E4M3FN>", "vector<3xi8>", [0x38, 0xB0, 0x7F]),
+        ("1.5 : f8E5M2", "i8", 0x3E),
+        ("dense<-6.0> : vector<2xf4E2M1FN>", "vector<2xi4>", [15, 15]),
+        ("dense<[true, false]> : vector<2xi1>", "vector<2xi1>", [1, 0]),
+        ("-2 : i128", "i128", 2**128 - 2),
+        ("0.1 : f64", "f64", 0.1),
+        ("0xFF80 : bf16", "bf16", -np.inf),
+    ],
+)
+def test_constants(attribute, type_, value):
+    assert constant_of(attribute, type_) == value
+
+
+@pytest.mark.parametrize("type_", ["f80", "i80"])
+def test_an_unknown_type_is_refused_by_name(type_):
+    with pytest.raises(lowerdeck.Error, match=r":2:\d+: error: .* the type f80"):
+        constant_of("1.0 : f80", type_)

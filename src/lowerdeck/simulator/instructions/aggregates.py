@@ -34,7 +34,8 @@ _FLOAT_REDUCTIONS = {
 
 @rule("llvm.mlir.constant")
 def _constant(op: Op) -> Compute:
-    return lambda: op.constant("value", op.result_type)
+    value = op.constant("value", op.result_type)
+    return lambda: value
 
 
 @rule("llvm.mlir.zero", "llvm.mlir.undef", "llvm.mlir.poison")
