@@ -23,7 +23,6 @@ SIZE, BLOCK = 1024, 256
 CALLS, ROUNDS = 500, 15
 """Few enough calls in a round that the driver's queue never fills."""
 DISTINCT_TENSORS = 2000
-"""More than a kernel remembers launches."""
 
 
 @triton.jit  # type: ignore[untyped-decorator]

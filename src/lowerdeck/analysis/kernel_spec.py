@@ -98,8 +98,8 @@ def describe_parameter(name: str, type: ir.Type, written: bool = True) -> Parame
         numbers, offset = type.get_strides_and_offset()
         strides = tuple(map(_static, numbers))
     shape = tuple(map(_static, type.shape))
-    element = str(type.element_type)
-    return Parameter(name, "memref", str(type), element, shape, strides, _static(offset), written)
+    layout = str(type.element_type), shape, strides, _static(offset)
+    return Parameter(name, "memref", str(type), *layout, written, ir.is_workgroup_memory(type))
 
 
 def _static(number: Any) -> int | None:

@@ -9,13 +9,13 @@ import threading
 import weakref
 from array import array
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from lowerdeck.errors import DeviceError, LaunchError, MissingDependencyError
 from lowerdeck.runtime import tensor_map as tensor_maps
 from lowerdeck.runtime.code import Code
-from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, Launch, Stream
+from lowerdeck.runtime.device import ALLOCATION_ALIGNMENT, Device, Launch, Start, Stream
 
 _ON_THE_CPU = 'to run without a GPU, pass device="sim" or --device sim'
 
@@ -76,20 +76,19 @@ class CudaDevice(Device):
         """The result of a driver function, called in this GPU's context."""
         return _check(self._in_context(function, *arguments))
 
-    def prepare(self, launch: Launch) -> Callable[[Stream], None]:
+    def prepare(self, launch: Launch) -> Start:
         function = self._function(launch)
         grid, block, shared_bytes, cluster = launch.shape
         if shared_bytes > function.shared_limit:
             self._set(function, "MAX_DYNAMIC_SHARED_SIZE_BYTES", shared_bytes)
             function.shared_limit = shared_bytes
-        packed = function.pack(*launch.arguments)
         if cluster:
-            return self._prepare_clustered(launch, function, cluster, packed)
+            return self._prepare_clustered(launch, function, cluster)
         head = (function.handle, *grid, *block, shared_bytes)
 
-        def start(stream: Stream) -> None:
+        def start(arguments: Sequence[bytes], stream: Stream) -> None:
             with function.lock:
-                function.values[:] = packed
+                function.set_arguments(*arguments)
                 # Our context is nearly always current, so only a refusal pays for switching.
                 if driver.cuLaunchKernel(*head, stream, function.table, 0)[0]:
                     self._launch(launch, driver.cuLaunchKernel, *head, stream, function.table, 0)
@@ -176,7 +175,7 @@ class CudaDevice(Device):
             if image not in modules:
                 modules[image] = self._load(launch, image)
             handle = self.call(driver.cuModuleGetFunction, modules[image], launch.symbol.encode())
-            functions[launch.symbol] = _Function(handle, launch.arguments)
+            functions[launch.symbol] = _Function(handle, launch.argument_sizes)
         return functions[launch.symbol]
 
     def _load(self, launch: Launch, image: bytes) -> Any:
@@ -219,8 +218,8 @@ class CudaDevice(Device):
             )
 
     def _prepare_clustered(
-        self, launch: Launch, function: _Function, cluster: Sequence[int], packed: bytes
-    ) -> Callable[[Stream], None]:
+        self, launch: Launch, function: _Function, cluster: Sequence[int]
+    ) -> Start:
         if math.prod(cluster) > _PORTABLE_CLUSTER_SIZE:
             self._set(function, "NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
         attribute = driver.CUlaunchAttribute()
@@ -229,14 +228,14 @@ class CudaDevice(Device):
         size.x, size.y, size.z = cluster
         shape = launch.shape
 
-        def start(stream: Stream) -> None:
+        def start(arguments: Sequence[bytes], stream: Stream) -> None:
             config = driver.CUlaunchConfig()
             config.gridDimX, config.gridDimY, config.gridDimZ = shape.grid
             config.blockDimX, config.blockDimY, config.blockDimZ = shape.block
             config.sharedMemBytes, config.hStream = shape.shared_bytes, stream
             config.attrs, config.numAttrs = [attribute], 1
             with function.lock:
-                function.values[:] = packed
+                function.set_arguments(*arguments)
                 self._launch(
                     launch, driver.cuLaunchKernelEx, config, function.handle, function.table, 0
                 )
@@ -247,14 +246,14 @@ class CudaDevice(Device):
 class _Function:
     """A loaded entry, with the buffer from which the driver copies each launch's arguments."""
 
-    def __init__(self, handle: Any, arguments: Sequence[bytes]) -> None:
+    def __init__(self, handle: Any, argument_sizes: Sequence[int]) -> None:
         self.handle = handle
         self.shared_limit = 0
-        sizes = [len(argument) + 7 & ~7 for argument in arguments]
-        self.pack = struct.Struct("".join(f"{size}s" for size in sizes)).pack
+        sizes = [size + 7 & ~7 for size in argument_sizes]
         self.lock = threading.Lock()
         words = array("Q", bytes(sum(sizes)))
-        self.values = memoryview(words).cast("B")
+        fields = struct.Struct("".join(f"{size}s" for size in sizes))
+        self.set_arguments = partial(fields.pack_into, words, 0)
         self._pointers = array("Q", itertools.accumulate(sizes, initial=words.buffer_info()[0]))
         self.table = self._pointers.buffer_info()[0]
 

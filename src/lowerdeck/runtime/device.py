@@ -42,14 +42,17 @@ class LaunchShape(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """One call of one entry, checked and ready for a device. Its grid is not empty."""
+    """One entry and its threads, checked and ready for a device. Its grid is not empty."""
 
     target: Target
     code: Code
     symbol: str
     shape: LaunchShape
-    arguments: Sequence[bytes]
-    """The little-endian value of each parameter of the `llvm.func`."""
+    argument_sizes: Sequence[int]
+
+
+Start = Callable[[Sequence[bytes], Stream], None]
+"""Queues a launch, given the little-endian value of each parameter of the `llvm.func`."""
 
 
 class Device(ABC):
@@ -59,7 +62,7 @@ class Device(ABC):
     """Which CUDA GPU this is, if it is one."""
 
     @abstractmethod
-    def prepare(self, launch: Launch) -> Callable[[Stream], None]:
+    def prepare(self, launch: Launch) -> Start:
         """Return a function that starts `launch` each time it is called."""
 
     @abstractmethod

@@ -10,10 +10,10 @@ from lowerdeck.errors import LaunchError
 from lowerdeck.runtime import arguments as checks
 from lowerdeck.runtime.arguments import Extents
 from lowerdeck.runtime.code import Code
-from lowerdeck.runtime.device import Device, Launch, Stream
+from lowerdeck.runtime.device import Device, Launch, Start, Stream
 from lowerdeck.runtime.elements import get_element
-from lowerdeck.runtime.layout import Layout
-from lowerdeck.runtime.placement import Devices, Placement
+from lowerdeck.runtime.layout import Choice, Layout
+from lowerdeck.runtime.placement import Devices, Placement, Work
 from lowerdeck.runtime.spec import Entry, KernelSpec, Parameter
 from lowerdeck.runtime.view import View
 from lowerdeck.targets import Target
@@ -22,8 +22,6 @@ T = TypeVar("T")
 
 Request = tuple[Extents, Extents, Extents | None, int]
 """A launch's grid, block, cluster and dynamic workgroup bytes, before they are checked."""
-
-Start = Callable[[Stream], None]
 
 _REMEMBERED = 1024
 
@@ -40,7 +38,6 @@ class Kernel:
             i for i, item in enumerate(spec.parameters) if not checks.takes_array(item)
         ]
         self._layouts: dict[object, Layout] = {}
-        self._starts: dict[object, Start] = {}
 
     @property
     def name(self) -> str:
@@ -71,7 +68,7 @@ class Kernel:
         library's current stream. Arrays on the host are copied to the device and back.
         """
         placement = self._place(arguments)
-        work = partial(self.start, (grid, block, cluster, dynamic_shared_bytes))
+        work = self.starter((grid, block, cluster, dynamic_shared_bytes))
         opened = self._devices.get(device, placement.ordinal)
         placement.run(opened, work, self.spec.parameters, stream)
 
@@ -92,11 +89,13 @@ class Kernel:
         request = grid, block, cluster, dynamic_shared_bytes
         opened = self._devices.get(device, placement.ordinal)
         values = self._encode_scalars(placement.values)
-        if placement.on_host:  # Their place on the device is new each time.
-            self._layout(values, request)
-            return partial(placement.run, opened, partial(self.start, request), self.parameters)
-        start = self._prepare(opened, values, request)
-        return partial(placement.run, opened, lambda _, __, on: start(on), self.parameters)
+        layout = self._layout(values, request)
+        if placement.on_host or layout.is_empty:  # A host array's copy is new each time.
+            return partial(placement.run, opened, self.starter(request), self.parameters)
+        choice = layout.choose(values)
+        encoded = layout.encode(values, opened) + choice.trailing
+        start = self._load(opened, choice, encoded)
+        return partial(placement.run, opened, lambda _, __, on: start(encoded, on), self.parameters)
 
     def entry_for(
         self,
@@ -111,20 +110,22 @@ class Kernel:
         layout = self._layout(values, (grid, block, cluster, dynamic_shared_bytes))
         return layout.choose(values).entry
 
-    def start(self, request: Request, device: Device, values: Sequence[Any], on: Stream) -> None:
-        """Queues a launch whose arrays are views of `device`'s memory."""
-        if self._scalars:
-            values = self._encode_scalars(values)
-        key = (device, request, *values)
-        try:
-            start = self._starts.get(key)
-        except TypeError:  # Such as a grid given as a list.
-            return self._prepare(device, values, request)(on)
-        if start is None:
-            start = self._prepare(device, values, request)
-            if device.ordinal is not None:  # A simulator is too large to keep alive.
-                remember(self._starts, key, start)
-        start(on)
+    def starter(self, request: Request) -> Work[None]:
+        """Queues launches on views of a device's memory, which may differ in addresses alone."""
+        layout: Layout | None = None
+
+        def work(device: Device, values: Sequence[Any], on: Stream) -> None:
+            nonlocal layout
+            if self._scalars:
+                values = self._encode_scalars(values)
+            layout = layout or self._layout(values, request)
+            if not layout.is_empty:
+                choice = layout.choose(values)
+                encoded = layout.encode(values, device) + choice.trailing
+                start = choice.starts.get(device) or self._load(device, choice, encoded)
+                start(encoded, on)
+
+        return work
 
     def __repr__(self) -> str:
         parameters = ", ".join(f"{item.name}: {item.type}" for item in self.parameters)
@@ -148,7 +149,7 @@ class Kernel:
         key = (request, *[value[1:] if type(value) is View else type(value) for value in values])
         try:
             layout = self._layouts.get(key)
-        except TypeError:
+        except TypeError:  # Such as a grid given as a list.
             return self._lay_out(values, request)
         return layout or remember(self._layouts, key, self._lay_out(values, request))
 
@@ -156,15 +157,12 @@ class Kernel:
         shape = checks.check_shape(self.spec, self._target, *request)
         return Layout(self.spec, self._target, shape, values)
 
-    def _prepare(self, device: Device, values: Sequence[Any], request: Request) -> Start:
-        layout = self._layout(values, request)
-        if layout.is_empty:
-            return _do_nothing
-        choice = layout.choose(values)
-        encoded = layout.encode(values, device) + choice.trailing
-        return device.prepare(
-            Launch(self._target, self._code, choice.entry.symbol, choice.shape, encoded)
-        )
+    def _load(self, device: Device, choice: Choice, encoded: Sequence[bytes]) -> Start:
+        symbol, sizes = choice.entry.symbol, [*map(len, encoded)]
+        start = device.prepare(Launch(self._target, self._code, symbol, choice.shape, sizes))
+        if device.ordinal is not None:  # A simulator is too large to keep alive.
+            choice.starts[device] = start
+        return start
 
 
 def remember(memory: dict[Any, T], key: object, value: T) -> T:
@@ -173,7 +171,3 @@ def remember(memory: dict[Any, T], key: object, value: T) -> T:
         memory.clear()
     memory[key] = value
     return value
-
-
-def _do_nothing(stream: Stream) -> None:
-    pass

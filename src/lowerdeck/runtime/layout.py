@@ -10,11 +10,12 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from lowerdeck.errors import LaunchError
 from lowerdeck.runtime import arguments
-from lowerdeck.runtime.device import Device, LaunchShape
+from lowerdeck.runtime.device import Device, LaunchShape, Start
 from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.spec import Entry, KernelSpec, Parameter, Precondition
 from lowerdeck.runtime.tensor_map import TensorMapType
@@ -37,20 +38,23 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
 _VARYING = frozenset({"address", "base", "overlaps", "value"})
 
 
-class Choice(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Choice:
     entry: Entry
     shape: LaunchShape
     trailing: list[bytes]
     """The arguments that the entry takes after the kernel's own."""
-    alignments: list[tuple[int, int, int]]
+    alignments: list[tuple[int, int, int]] = field(default_factory=list)
     """Each array's address, plus the second number, must be a multiple of the third."""
-    gaps: list[tuple[int, int, int, int]]
+    gaps: list[tuple[int, int, int, int]] = field(default_factory=list)
     """From one array's address to another's, the distance must not lie between these bounds."""
-    conditions: list[Precondition]
+    conditions: list[Precondition] = field(default_factory=list)
     """On the values of scalars."""
+    starts: dict[Device, Start] = field(default_factory=dict)
 
 
-class _Array(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Array:
     """An array argument. Its address is not part of it, and byte counts are relative to that."""
 
     view: View
@@ -76,30 +80,30 @@ class Layout:
                     self._arrays[index] = _describe(parameter, value, spec.bare_pointers)
                 except LaunchError as error:
                     raise arguments.refusal(spec.name, parameter, error) from None
-        self._choices = [
+        *self._specialised, self._general = [
             self._choice(entry) for entry in spec.entries if self._may_take(entry, target)
         ]
         # Upstream's calling convention: a memref is two pointers, an offset, sizes and strides.
         self._template: list[bytes] = []
-        self._slots: list[tuple[int, _Array | None]] = []
+        self._slots: list[tuple[int, int, _Array | None]] = []
         for index in range(len(values)):
             array = self._arrays.get(index)
-            self._slots.append((len(self._template), array))
+            self._slots.append((index, len(self._template), array))
             self._template.append(_UNSET)
             if array and array.after_pointers:
                 self._template += (_UNSET, *array.after_pointers)
 
     def choose(self, values: Values) -> Choice:
         """The first entry whose preconditions hold. The last has none."""
-        for choice in self._choices[:-1]:
+        for choice in self._specialised:
             if self._allows(choice, values):
                 return choice
-        return self._choices[-1]
+        return self._general
 
     def encode(self, values: Values, device: Device) -> list[bytes]:
         encoded = self._template.copy()
         try:
-            for index, (slot, array) in enumerate(self._slots):
+            for index, slot, array in self._slots:
                 value = values[index]
                 if array is None:
                     encoded[slot] = value
@@ -136,7 +140,7 @@ class Layout:
     def _choice(self, entry: Entry) -> Choice:
         grid, block, dynamic_bytes, cluster = self._shape
         shape = LaunchShape(*entry.remap(grid, block), entry.shared_bytes + dynamic_bytes, cluster)
-        choice = Choice(entry, shape, [*map(_word, grid + block)] * entry.takes_grid, [], [], [])
+        choice = Choice(entry, shape, [*map(_word, grid + block)] * entry.takes_grid)
         for condition in entry.preconditions:
             match condition:
                 case Precondition("address" | "base" as pointer, "multiple_of", bound, index):
@@ -188,6 +192,11 @@ class Layout:
 
 
 def _describe(parameter: Parameter, value: object, bare_pointers: bool) -> _Array:
+    if parameter.in_workgroup_memory:
+        raise LaunchError(
+            "a launch cannot pass workgroup memory; allocate it in the kernel, "
+            "or use gpu.dynamic_shared_memory"
+        )
     after_pointers = tensor_map = None
     view = arguments.require_view(value)
     if parameter.written and not view.writable:

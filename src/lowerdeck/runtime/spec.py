@@ -31,6 +31,7 @@ class Parameter:
     offset: int | None = 0
     written: bool = True
     """False where the kernel is known never to write through it."""
+    in_workgroup_memory: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from lowerdeck import ir
 from lowerdeck.errors import DeviceError, Diagnostic
-from lowerdeck.runtime.device import Device, Launch, Stream
+from lowerdeck.runtime.device import Device, Launch, Start, Stream
 from lowerdeck.simulator.decode import Function, Module
 from lowerdeck.simulator.findings import Finding
 from lowerdeck.simulator.machine import Machine
@@ -21,18 +21,18 @@ from lowerdeck.targets import Dialect
 class Simulator(Machine, Device):
     """A synchronous device. A fault in a kernel raises `Fault`, which holds the finding."""
 
-    def prepare(self, launch: Launch) -> Callable[[Stream], None]:
+    def prepare(self, launch: Launch) -> Start:
         modules = _load(launch.code.mlir, launch.target.dialect)
         module = next((module for module in modules if module.defines(launch.symbol)), None)
         if module is None:
             raise DeviceError(f"the lowered code does not define {launch.symbol!r}")
         kernel = module.function(launch.symbol)
-        return lambda _: self._start(kernel, launch)
+        return lambda encoded, _: self._start(kernel, launch, encoded)
 
-    def _start(self, kernel: Function, launch: Launch) -> None:
+    def _start(self, kernel: Function, launch: Launch, encoded: Sequence[bytes]) -> None:
         arguments: list[Value] = []
         copies: list[Region] = []
-        for data, type_ in zip(launch.arguments, kernel.parameter_types, strict=True):
+        for data, type_ in zip(encoded, kernel.parameter_types, strict=True):
             image = np.frombuffer(data, np.uint8)
             if len(arguments) in kernel.byval_parameters:
                 copies.append(self.memory.reserve(len(image), "a kernel argument", "constant"))

@@ -90,7 +90,7 @@ def test_scalars(machine, type_, dtype, value):
 
 
 @on_both_devices
-def test_a_remembered_launch_tells_zeros_apart(machine):
+def test_successive_launches_tell_zeros_apart(machine):
     store = kernel(machine, "%v: f32, %out: memref<f32>", "memref.store %v, %out[] : memref<f32>")
     out = np.ones((), np.float32)
     for value in (0.0, -0.0, 0.0):
@@ -242,3 +242,11 @@ def test_kernels_of_one_name_go_by_their_modules():
     module = "gpu.module @{} {{ gpu.func @k() kernel {{ gpu.return }} }}"
     program = SIMULATOR.compile(module.format("a") + module.format("b"))
     assert list(program.kernels) == ["a::k", "b::k"]
+
+
+@pytest.mark.parametrize("space", ["3", "#gpu.address_space<workgroup>"])
+def test_an_argument_in_workgroup_memory_is_refused(space):
+    copy = copier(SIMULATOR, f"memref<4xi32, {space}>", "memref<4xi32>")
+    x, out = np.ones(4, np.int32), np.zeros(4, np.int32)
+    with pytest.raises(LaunchError, match=r"argument 'x' .* cannot pass workgroup memory"):
+        copy.launch(x, out, grid=1, block=4, device="sim")

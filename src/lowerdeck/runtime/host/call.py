@@ -39,13 +39,14 @@ class Launcher:
         """`shape` counts `planned_bytes` in, but each entry brings a plan of its own."""
         grid, block, cluster = tuple(shape[:3]), tuple(shape[3:6]), tuple(shape[6:9])
         request = grid, block, cluster if any(cluster) else None, shape[9] - planned_bytes
+        start = self._kernels[symbol].starter(request) if symbol in self._kernels else None
 
         def launch(device: Device, values: list[Any], stream: Stream) -> None:
             try:
-                if symbol not in self._kernels:
+                if start is None:
                     raise LaunchError(f"the program has no code for the kernel {symbol!r}")
                 if 0 not in grid:
-                    self._kernels[symbol].start(request, device, values, stream)
+                    start(device, values, stream)
             except LaunchError as error:
                 raise LaunchError(f"{location}: {error}" if location else error) from None
 
