@@ -101,8 +101,7 @@ def crosswise_loads(nest: Nest) -> list[Element]:
         load
         for load in nest.loads
         if nest.parallel[-1] in load.loops
-        and (loop := layout.contiguous_loop(load)) not in (None, nest.parallel[-1])
-        and estimate([loop] if loop else []) >= 8
+        and layout.contiguous_loop(load) not in (None, nest.parallel[-1])
     ]
     first = layout.contiguous_loop(max(across, key=layout.bytes_touched)) if across else None
     return [load for load in across if layout.contiguous_loop(load) is first][:_MAX_STAGED]
@@ -145,8 +144,9 @@ def _transpose(nest: Nest, target: Target, asked: Transpose) -> Plan:
     vector = _vector_width(nest, loops, loops, target, asked.vector)
     element_bytes = sum(ir.bit_width(load.type) // 8 for load in staged)
     area = 64 * 64 if element_bytes <= 4 else 32 * 32
-    read_limit, write_limit = (min(_round_up(estimate([loop])), 256) for loop in loops)
-    read = asked.read or min(read_limit, max(math.isqrt(area), area // write_limit))
+    read_limit, write_limit = (min(_round_up(estimate([loop])), 1024) for loop in loops)
+    widest = area // asked.write if asked.write else max(math.isqrt(area), area // write_limit)
+    read = asked.read or min(read_limit, widest)
     write = asked.write or min(write_limit, area // read)
     vector = min(vector, read, write)
     threads = asked.threads or (_THREADS if vector > 1 else 2 * _THREADS)

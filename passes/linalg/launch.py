@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
 from lowerdeck import ir
 from lowerdeck.errors import UsageError
 from lowerdeck.ir import build
-from lowerdeck.passes.codegen.addresses import all_of, is_equal
-from lowerdeck.passes.codegen.index import product
 from lowerdeck.passes.codegen.kernel import SCHEDULE, allocate, free
 from lowerdeck.passes.contraction.emit import emit_contraction
 from lowerdeck.passes.contraction.selection import choose_schedule
@@ -19,24 +18,19 @@ from lowerdeck.passes.linalg.elementwise import emit_elementwise, emit_serial
 from lowerdeck.passes.linalg.expr import Loop, Reduce
 from lowerdeck.passes.linalg.nest import Nest, Store
 from lowerdeck.passes.linalg.reduction import emit_reduction
+from lowerdeck.passes.linalg.regimes import Regime, has_whole_vectors, regimes_of
 from lowerdeck.passes.linalg.schedules import (
     CONTRACTION,
     Elementwise,
     Overrides,
     Reduction,
-    Rows,
     Serial,
     Transpose,
-    Vectorized,
 )
 from lowerdeck.passes.linalg.site import Site
 from lowerdeck.passes.linalg.transpose import emit_transpose
 
 _UNSPLIT = Overrides.parse("rows{split=1},columns{split=1}")
-
-_SHORT_ROW = 256
-"""A dynamic row with fewer elements would leave most of a block idle, and gets its own kernel."""
-_FOR_SHORT_ROWS = Overrides.parse("rows{vector=1 lanes=8 unroll=4 split=1}")
 
 
 def launch(nest: Nest, site: Site, overrides: Overrides) -> None:
@@ -85,20 +79,23 @@ def _launch_product(nest: Nest, site: Site, overrides: Overrides) -> str | None:
 
 def _launch_other(nest: Nest, site: Site, overrides: Overrides) -> str:
     plan = defaults.choose(nest, site.target, overrides)
-    dynamic = any(loop.size.static is None for loop in nest.reduced)
-    if isinstance(plan.schedule, Rows) and dynamic and not overrides.of(Rows.name):
-        short = defaults.choose(nest, site.target, _FOR_SHORT_ROWS)
+
+    def launch_first_that_fits(regimes: Sequence[Regime]) -> None:
+        if not regimes:
+            return _launch_plan(plan, site, overrides)
+        regime, *others = regimes
+        special = defaults.choose(nest, site.target, regime.overrides)
         build.if_(
-            product(loop.size for loop in nest.reduced).below(_SHORT_ROW),
-            partial(_emit, short, site, None),
-            partial(_launch_plan, plan, site, overrides),
+            regime.holds(special),
+            partial(_launch_plan, special, site, regime.overrides, may_be_ragged=False),
+            partial(launch_first_that_fits, others),
         )
-    else:
-        _launch_plan(plan, site, overrides)
+
+    launch_first_that_fits(() if overrides.of(plan.schedule.name) else regimes_of(plan))
     return plan.schedule.name
 
 
-def _launch_plan(plan: Plan, site: Site, overrides: Overrides) -> None:
+def _launch_plan(plan: Plan, site: Site, overrides: Overrides, may_be_ragged: bool = True) -> None:
     nest, schedule = plan.nest, plan.schedule
     share = finish = None
     if isinstance(schedule, Reduction) and schedule.split != 1:
@@ -112,8 +109,7 @@ def _launch_plan(plan: Plan, site: Site, overrides: Overrides) -> None:
         ragged = defaults.choose_for_ragged_rows(plan, site.target, overrides)
         _emit(replace(ragged, nest=nest) if share else ragged, site, share)
 
-    width = schedule.vector if isinstance(schedule, Vectorized) else 1
-    whole = all_of(is_equal(loop.size % width, 0) for loop in plan.vector_loops)
+    whole = has_whole_vectors(plan) if may_be_ragged else True
     if whole is True:
         emit_whole_vectors()
     else:

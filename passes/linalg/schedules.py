@@ -18,6 +18,7 @@ CONTRACTION = "contraction"
 _OVERRIDE = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 _MAX_UNROLL = 64
 _MAX_SPLIT = 65535
+_MAX_TILE = 128 * 128
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Schedule(Configurable):
     threads: int = option(0, "Threads in a block.")
 
     limits: ClassVar[dict[str, int]] = {
-        "threads": 1024, "lanes": 1024, "vector": 16, "read": 256, "write": 256,
+        "threads": 1024, "lanes": 1024, "vector": 16, "read": 1024, "write": 1024,
         "unroll": _MAX_UNROLL, "split": _MAX_SPLIT,
     }  # fmt: skip
 
@@ -64,6 +65,11 @@ class Transpose(Vectorized):
     name = "transpose"
     read: int = option(0, "The tile's extent along the input's rows.")
     write: int = option(0, "The tile's extent along the output's rows.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.read * self.write > _MAX_TILE:
+            raise UsageError(f"{self.name}: a tile has at most {_MAX_TILE} elements")
 
 
 @dataclass(frozen=True)

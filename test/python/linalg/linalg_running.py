@@ -7,7 +7,7 @@ from lowerdeck.simulator.check.checker import check
 
 CHIPS = ("sm_80", "sm_90a", "gfx942", "gfx1100")
 
-_TOLERANCES = {"bfloat16": 1e-2, "float16": 2e-3, "float32": 1e-4}
+_TOLERANCES = {"bfloat16": 1e-2, "float16": 2e-3, "float32": 1e-4, "float64": 1e-4}
 
 
 def run_checked(program, arguments, name="main", *, in_place=False):

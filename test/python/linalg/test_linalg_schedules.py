@@ -121,7 +121,7 @@ def test_static_sizes(workload, chip):
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_one_program_takes_any_size(workload):
     program = None
-    for shape in [(16, 264), (9, 259), (1, 5)]:
+    for shape in [(16, 264), (9, 259), (1, 5), (3, 3200), (2, 8192)]:
         graph = Graph(dynamic=True)
         output = workload(graph, *shape)
         program = program or check_graph(graph, [output], "sm_90a")
