@@ -15,7 +15,7 @@ _SHORT_ROWS = Overrides.parse("rows{vector=1 lanes=8 unroll=4 split=1}")
 _MEDIUM_ROWS = Overrides.parse("rows{lanes=32 unroll=2 split=1}")
 _LONG_CHAINS = Overrides.parse("rows{lanes=1024 unroll=2}")
 """Few rows are in flight, so that each pass after the first finds its row in the cache."""
-_FEW_COLUMNS = Overrides.parse("columns{vector=1 lanes=64}")
+_FEW_COLUMNS = Overrides.parse("columns{threads=256 vector=1 lanes=64}")
 
 
 @dataclass(frozen=True)
