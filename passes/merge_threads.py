@@ -21,6 +21,7 @@ from lowerdeck.passes.merging.lanes import Lanes
 from lowerdeck.passes.merging.operations import LaneValues
 from lowerdeck.passes.merging.plan import MERGE, MergePlan
 from lowerdeck.passes.merging.survey import Survey
+from lowerdeck.passes.tuning.kernel_pass import erase_unused
 
 _LAUNCH_PARAMETERS = 6
 """The grid and the block, as the author launched them."""
@@ -81,6 +82,7 @@ class MergeThreads(TargetPass):
                 emitter.branch(launched, [original], [], None)
         for op in reversed(original[:-1]):
             op.erase()
+        erase_unused(kernel)
 
     def _remap_launch(self, survey: Survey, plan: MergePlan) -> None:
         kernel, block = survey.kernel, survey.block

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.ir.editing import attributes_of, replace_op
-from lowerdeck.passes.tuning.kernel_pass import KernelPass
+from lowerdeck.passes.tuning.kernel_pass import KernelPass, erase_unused
 
 _PACKED = frozenset({
     "arith.addf", "arith.subf", "arith.mulf", "arith.negf", "arith.maximumf", "arith.minimumf",
@@ -22,7 +22,6 @@ class PackHalfArithmetic(KernelPass):
     """Turns the like f16 or bf16 ops that feed a `vector.from_elements` into vector ops.
 
     Each element is rounded as before. bf16 is packed only for chips that have such instructions.
-    Run `cse` afterwards, to remove the scalar ops.
     """
 
     name = "pack-half-arithmetic"
@@ -30,6 +29,7 @@ class PackHalfArithmetic(KernelPass):
 
     def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
         halves = (ir.F16Type, ir.BF16Type) if self.target.has("packed_bf16") else (ir.F16Type,)
+        packed = False
         for op in [op for op in ops if op.name == "vector.from_elements"]:
             type_, elements = op.result.type, tuple(op.operands)
             is_pairs = type_.rank == 1 and len(elements) % 2 == 0
@@ -40,7 +40,9 @@ class PackHalfArithmetic(KernelPass):
             ):
                 with build.before(op):
                     replace_op(op, [_Packer(op.block).pack(elements, _MAX_DEPTH)])
-                op.erase()
+                packed = True
+        if packed:
+            erase_unused(kernel)
 
 
 class _Packer:

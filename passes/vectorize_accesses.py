@@ -13,7 +13,7 @@ from lowerdeck.analysis.indexing.report import alignment_losses
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.ir import build
 from lowerdeck.ir.editing import hoist_before, replace_op
-from lowerdeck.passes.tuning.kernel_pass import KernelPass, blocks_in
+from lowerdeck.passes.tuning.kernel_pass import KernelPass, blocks_in, erase_unused
 
 _MAX_OPEN_GROUPS = 64
 _MAX_GROUP = 256
@@ -42,6 +42,8 @@ class VectorizeAccesses(KernelPass):
         dead = [op for group in groups if len(group) > 1 for op in self._combine(group)]
         for op in dead:
             op.erase()
+        if dead:
+            erase_unused(kernel)
 
     def _combine(self, group: Group) -> Iterator[ir.Operation]:
         """Yields the ops that have been replaced."""

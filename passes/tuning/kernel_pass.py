@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from lowerdeck import ir
+from lowerdeck.analysis.indexing.ordering import is_pure
 from lowerdeck.analysis.kernel_spec import ENTRY
 from lowerdeck.passes.base import TargetPass, option
 
@@ -47,6 +48,14 @@ def kernels_with_ops(
 def hand_tuned_by(names: set[str]) -> str | None:
     """An op that ties its kernel to the threads, barriers and layouts that it was written with."""
     return min((name for name in names if name.startswith(_BELOW_THE_GPU_DIALECT)), default=None)
+
+
+def erase_unused(kernel: ir.Operation) -> None:
+    """Removes whole chains of pure ops, of which `cse` would take the last link alone."""
+    for op in reversed(ir.walk(kernel)):
+        results = op.results
+        if len(results) == 1 and next(results[0].uses, None) is None and is_pure(op):
+            op.erase()
 
 
 def blocks_in(kernel: ir.Operation, ops: list[ir.Operation]) -> list[ir.Block]:

@@ -66,8 +66,11 @@ class Assumptions:
         return self._id("block_id", axis, self.grid_dim(axis))
 
     def global_id(self, axis: int) -> Form:
-        position = self.block_id(axis) * self.block_dim(axis) + self.thread_id(axis)
-        return position.within(0, self._extent(axis) - 1)
+        key = ("global_id", 0, axis)
+        if key not in self._forms:
+            position = self.block_id(axis) * self.block_dim(axis) + self.thread_id(axis)
+            self._forms[key] = position.within(0, self._extent(axis) - 1)
+        return self._forms[key]
 
     def block_dim(self, axis: int) -> Form:
         if self._known["block"]:

@@ -119,6 +119,8 @@ class Form:
     def __add__(self, other: Form | int) -> Form:
         if isinstance(other, int):
             return Form(self.terms, self.constant + other, self.low + other, self.high + other)
+        if not other.terms:
+            return self + other.constant
         terms, overlap = dict(self.terms), False
         for monomial, coefficient in other.terms.items():
             overlap = overlap or monomial in terms
@@ -137,8 +139,8 @@ class Form:
 
     def __mul__(self, other: Form | int) -> Form:
         if isinstance(other, int):
-            if other == 0:
-                return Form.number(0)
+            if other in (0, 1):
+                return self if other else Form.number(0)
             terms = {monomial: coefficient * other for monomial, coefficient in self.terms.items()}
             low, high = sorted((self.low * other, self.high * other))
             return Form(terms, self.constant * other, low, high)

@@ -82,7 +82,10 @@ class IndexAnalysis:
 
     def _solve(self, root: ir.Value) -> Form | Layout:
         """Operands first, without recursion: a chain may be as long as the kernel."""
-        known, pending = self._known, [root]
+        known = self._known
+        if root in known and not self._joining:
+            return known[root]
+        pending = [root]
         while pending:
             value = pending[-1]
             if value in known:
@@ -117,7 +120,7 @@ class IndexAnalysis:
             axis = self.global_axis(form) if len(form.terms) == 2 else None
             return form if axis is None else self.launch.global_id(axis)
         if name in ("arith.constant", "index.constant"):
-            return Form.number(int(ir.attribute(op, "value")))
+            return Form.number(int(op.attributes["value"].value))
         if name in LAUNCH_IDS:
             return cast(Form, getattr(self.launch, name[4:])(axis_of(op)))
         if name in LANE_QUERIES:
