@@ -30,7 +30,7 @@ class PromoteAccumulators(KernelPass):
 
     That covers accumulators in memory and invariant loads. No other access in the loop may overlap
     the element, and no thread comes to touch an element that it would have left alone. Run
-    `loop-invariant-code-motion` first, so that invariant indices stand outside their loops.
+    `hoist-invariants` first, so that invariant indices stand outside their loops.
     """
 
     name = "promote-accumulators"

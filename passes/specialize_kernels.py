@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 
 from lowerdeck import ir
-from lowerdeck.analysis.aliases import Effect, trace
-from lowerdeck.analysis.attributions import parameters
+from lowerdeck.analysis.indexing.assumptions import MAX_BLOCK
 from lowerdeck.analysis.kernel_spec import (
     ENTRY,
     SCHEDULED,
@@ -151,25 +151,6 @@ class SpecializeKernels(TargetPass):
             copy.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get(list(block))
         elif MAX_THREADS not in copy.attributes:
             copy.attributes[MAX_THREADS] = ir.to_attribute(self.target.max_threads_per_block)
-        _tell_llvm(copy, entry.preconditions)
-
-
-def _tell_llvm(entry: ir.Operation, conditions: Sequence[Precondition]) -> None:
-    """An array that is `noalias` and `readonly` is loaded through the read-only path."""
-    arguments = parameters(entry)
-    stated = (
-        entry.attributes["arg_attrs"] if "arg_attrs" in entry.attributes else [()] * len(arguments)
-    )
-    attributes = [{item.name: item.attr for item in one} for one in stated]
-    for condition in conditions:
-        if condition.quantity == "overlaps":
-            attributes[condition.argument]["llvm.noalias"] = ir.UnitAttr.get()
-            if trace(arguments[condition.argument]).effect == Effect.READ:
-                attributes[condition.argument]["llvm.readonly"] = ir.UnitAttr.get()
-        elif condition.quantity == "base":
-            attributes[condition.argument]["llvm.align"] = condition.bound
-    if any(attributes):
-        entry.attributes["arg_attrs"] = ir.to_attribute(attributes)
 
 
 def _launched_blocks(module: ir.Operation) -> dict[tuple[str, ...], set[Dim3 | None]]:
@@ -180,5 +161,5 @@ def _launched_blocks(module: ir.Operation) -> dict[tuple[str, ...], set[Dim3 | N
         first = ir.attribute(launch, "operandSegmentSizes")[0] + 3
         sizes = [ir.constant_int(size) or 0 for size in list(launch.operands)[first : first + 3]]
         path = tuple(ir.SymbolRefAttr(launch.attributes["kernel"]).value)
-        found[path].add(dim3(sizes) if min(sizes) > 0 else None)
+        found[path].add(dim3(sizes) if min(sizes) > 0 and prod(sizes) <= MAX_BLOCK else None)
     return found

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.indexing.forms import Form, power_of_two_in
-from lowerdeck.analysis.indexing.ordering import Ordering, is_pure
+from lowerdeck.analysis.indexing.ordering import Ordering, is_division, is_total
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.ir import build
 from lowerdeck.passes.merging.lanes import Column, Mask, is_uniform
 
-_DIVISIONS = ("div", "rem", "ceildiv", "floordiv")
 _WIDEST_RUN = 16
 
 
@@ -20,18 +19,7 @@ def is_harmless(op: ir.Operation, operands: Sequence[Column], mask: Mask) -> boo
     """Whether `op` can neither trap nor touch memory, whatever an inactive lane gives it."""
     if op.name in ALLOCATIONS:  # Of workgroup memory, which is there in any case.
         return True
-    dialect, _, name = op.name.partition(".")
-    if not is_pure(op):
-        return False
-    if name == "delinearize_index":
-        return len(operands) == 1
-    if dialect == "affine" and "map" in op.attributes:
-        text = str(op.attributes["map"])
-        return not any(f"{word} {start}" in text for word in ("div", "mod") for start in "s(")
-    if dialect not in ("arith", "index") or not name.startswith(_DIVISIONS) or name.endswith("f"):
-        return True
-    is_positive = (ir.constant_int(operands[1][0]) or 0) > 0
-    return is_uniform(operands[1]) and (is_positive or mask.has_active_lane)
+    return is_total(op) or (is_division(op) and mask.has_active_lane and is_uniform(operands[1]))
 
 
 class Clamping:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from lowerdeck.passes.annotate_alignment import AnnotateAlignment
+from lowerdeck.passes.annotate_arguments import AnnotateArguments
+from lowerdeck.passes.hoist_invariants import HoistInvariants
 from lowerdeck.passes.hoist_loads import HoistLoads
 from lowerdeck.passes.merge_threads import MergeThreads
 from lowerdeck.passes.narrow_indices import NarrowIndices
@@ -28,7 +30,8 @@ def optimize(options: LoweringOptions) -> Pipeline:
     chip, specialises = options.chip, options.opt_level == 2
     # The general entry of a specialised kernel seldom runs, so it is kept quick to compile.
     specialise = Pipeline.of(
-        _native("cse", "loop-invariant-code-motion"),
+        HoistInvariants(chip),
+        _native("cse"),
         SpecializeKernels(chip),
         PromoteAccumulators(chip, entries_only=True),
         UnrollLoops(chip, entries_only=True, max_loads=0, max_ops=_UNROLLED_BEFORE_MERGING),
@@ -38,6 +41,7 @@ def optimize(options: LoweringOptions) -> Pipeline:
         NarrowIndices(chip, entries_only=True),
         UnrollLoops(chip, entries_only=True),
         HoistLoads(chip, entries_only=True),
+        AnnotateArguments(chip, entries_only=True),
     )
     return Pipeline.of(
         RemoveNeedlessBarriers(),

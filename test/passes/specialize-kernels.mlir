@@ -1,5 +1,5 @@
-// RUN: lowerdeck-opt %s --specialize-kernels | FileCheck %s
-// RUN: lowerdeck-opt %s --specialize-kernels --specialize-kernels | FileCheck %s
+// RUN: lowerdeck-opt %s --specialize-kernels --annotate-arguments | FileCheck %s
+// RUN: lowerdeck-opt %s --specialize-kernels --specialize-kernels --annotate-arguments | FileCheck %s
 // RUN: lowerdeck-opt %s --specialize-kernels --remarks 2>&1 >/dev/null | FileCheck %s --check-prefix=REMARK
 
 !image = memref<?x?xf16>

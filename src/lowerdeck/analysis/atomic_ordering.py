@@ -15,6 +15,7 @@ from math import inf
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect, effect_of, origins, storage
 from lowerdeck.analysis.control_flow import flows_to, is_loop
+from lowerdeck.analysis.indexing.assumptions import Assumptions
 from lowerdeck.analysis.memory_spaces import is_private
 
 ATOMICS = ("memref.atomic_rmw", "memref.generic_atomic_rmw")
@@ -79,7 +80,7 @@ class _Timeline:
 class AtomicOrderings:
     def __init__(self, kernel: ir.Operation) -> None:
         self._kernel = kernel
-        self._noalias = ["llvm.noalias" in item for item in ir.attribute(kernel, "arg_attrs", [])]
+        self._launch = Assumptions(kernel)
         accesses = list(self._find_accesses())
         self._timelines = [
             (_Timeline(group), _Timeline([access for access in group if access.writes]))
@@ -138,8 +139,7 @@ class AtomicOrderings:
             return "workgroup memory"
         if op is not None:
             return storage(origin) if op.name == "memref.get_global" else _ANY_ARGUMENT
-        is_alone = origin.arg_number < len(self._noalias) and self._noalias[origin.arg_number]
-        return origin if is_alone else _ANY_ARGUMENT
+        return origin if self._launch.is_disjoint(origin) else _ANY_ARGUMENT
 
 
 def _may_repeat(op: ir.Operation) -> bool:

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from lowerdeck import ir
 from lowerdeck.analysis import attributions
-from lowerdeck.analysis.aliases import VIEWS, Effect, effect_of, origins, storage, trace
+from lowerdeck.analysis.aliases import (
+    READS,
+    VIEWS,
+    WRITES,
+    Effect,
+    effect_of,
+    origins,
+    storage,
+    trace,
+)
 from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.indexing.accesses import Access, access_of
 from lowerdeck.analysis.indexing.assumptions import INDEX_RANGE
@@ -31,6 +41,8 @@ _TRANSPARENT = frozenset({
     "scf.if", "scf.for", "scf.while", "scf.yield", "scf.condition", "memref.atomic_yield",
     "gpu.yield", "gpu.return", *ALLOCATIONS,
 })  # fmt: skip
+_DIVISION = re.compile(r"(arith|index)\.(ceil|floor)?(div|rem)[su]i?")
+_DIVISION_BY_A_SYMBOL = re.compile(r"(div|mod) [^1-9]")
 
 
 def is_pure(op: ir.Operation) -> bool:
@@ -41,6 +53,29 @@ def is_pure(op: ir.Operation) -> bool:
     if not name.startswith("vector.") or not op.results or len(op.regions) > 0:
         return False
     return not any(ir.is_memref(operand.type) for operand in op.operands)
+
+
+def is_total(op: ir.Operation) -> bool:
+    """Whether `op` is pure, and at worst gives poison whatever its operands are."""
+    if not is_pure(op) or op.name == "memref.assume_alignment":
+        return False
+    if op.name == "affine.delinearize_index":
+        return len(op.operands) == 1
+    if op.name.startswith("affine.") and "map" in op.attributes:
+        return not _DIVISION_BY_A_SYMBOL.search(str(op.attributes["map"]))
+    if op.name == "memref.dim":
+        return ir.constant_int(op.operands[1]) is not None
+    return not is_division(op) or (ir.constant_int(op.operands[1]) or 0) > 0
+
+
+def is_division(op: ir.Operation) -> bool:
+    """Of integers, remainders included."""
+    return bool(_DIVISION.fullmatch(op.name))
+
+
+def is_plain(op: ir.Operation) -> bool:
+    """Whether `op` itself at most loads or stores, and never waits for another thread."""
+    return op.name in _TRANSPARENT or op.name in READS or op.name in WRITES or is_pure(op)
 
 
 class Fence(IntEnum):
