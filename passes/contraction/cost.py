@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil
+from math import ceil, prod
 
 from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.passes.codegen.index import Index
@@ -25,7 +25,7 @@ _FRAGMENT_COST = 24
 """Feeding the instruction one row or column costs as much as so many results."""
 _RESULTS_PER_CYCLE = 8
 _TILE_CYCLES = 500
-_CLUSTER_CYCLES = 2000
+_CLUSTER_CYCLES = 3500
 _SECOND_KERNEL_CYCLES = 6000
 
 
@@ -37,26 +37,27 @@ def estimates(engine: CopyEngine, may_split: bool) -> Iterator[tuple[float, Sche
     tiles, steps = tiling.count.raw // schedule.splits, tiling.depth.tiles.raw
     results = schedule.tile_m * schedule.tile_n
     step, tile = _step_cycles(engine), results / _RESULTS_PER_CYCLE + _TILE_CYCLES
+    bandwidth = _MEMORY_BYTES_PER_CYCLE * units
+    reading = _operand_bytes(product) / bandwidth
 
     may_split &= product.is_static and tiles < units
     splits = [parts for parts in _SPLITS if may_split and parts <= steps]
     for parts in (schedule.splits, *splits):
         waves = _waves(tiles * parts / units, product.is_static)
-        cycles = waves * (ceil(steps / parts) * step + tile)
+        cycles = _overlapped(waves * (ceil(steps / parts) * step + tile), reading)
         if schedule.cluster > 1:
             # With unknown sizes, the second block may often have no rows.
             cycles = cycles * (1 if product.is_static else 1.1) + _CLUSTER_CYCLES
         if parts > 1:
             partial_sums = parts * tiles * results * element_bytes(product.problem.accumulator)
-            cycles += _SECOND_KERNEL_CYCLES + partial_sums / (_MEMORY_BYTES_PER_CYCLE * units)
+            cycles += _SECOND_KERNEL_CYCLES + partial_sums / bandwidth
         yield cycles, schedule if parts == schedule.splits else replace(schedule, splits=parts)
 
 
 def _waves(tiles_per_unit: float, is_exact: bool) -> float:
     """A last wave that leaves units idle runs faster than a full one, but not in proportion."""
-    if not is_exact:
-        return tiles_per_unit
-    return max((ceil(tiles_per_unit) + tiles_per_unit) / 2, 1)
+    whole = ceil(tiles_per_unit) if is_exact else tiles_per_unit
+    return max((whole + tiles_per_unit) / 2, 1)
 
 
 def _step_cycles(engine: CopyEngine) -> float:
@@ -69,8 +70,20 @@ def _step_cycles(engine: CopyEngine) -> float:
         m * _traffic(product, product.lhs) + n * _traffic(product, product.rhs) / schedule.cluster
     )
     copying = rows * k * product.element_bytes / _CACHE_BYTES_PER_CYCLE
-    # The slower of the two counts, and a little more where they are close.
-    return float((arithmetic**6 + copying**6) ** (1 / 6) * engine.slowdown)
+    return _overlapped(arithmetic, copying) * engine.slowdown
+
+
+def _overlapped(first: float, second: float) -> float:
+    """The longer of two times, and a little more where they are close."""
+    return float((first**6 + second**6) ** (1 / 6))
+
+
+def _operand_bytes(product: Product) -> int:
+    sizes = product.nominal_sizes
+    return product.element_bytes * sum(
+        prod(1 + sum((sizes[n] - 1) * by for n, by in index.items()) for index in operand.indices)
+        for operand in (product.lhs.operand, product.rhs.operand)
+    )
 
 
 def _traffic(product: Product, side: Side) -> float:

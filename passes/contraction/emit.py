@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from lowerdeck.passes.contraction.epilogue import TileWriter, compute_outputs, s
 from lowerdeck.passes.contraction.packing import in_chunks
 from lowerdeck.passes.contraction.problem import Contraction, Operand
 from lowerdeck.passes.contraction.product import Product
-from lowerdeck.passes.contraction.schedule import Schedule
+from lowerdeck.passes.contraction.schedule import Plan
 from lowerdeck.passes.contraction.selection import engine_for
 from lowerdeck.passes.contraction.tiling import Tiling, subscripts
 from lowerdeck.passes.hopper.asynchronous import SWIZZLE_ALIGNMENT
@@ -26,53 +27,76 @@ _ADDING_THREADS = 256
 
 
 def emit_contraction(
-    problem: Contraction, schedule: Schedule, target: Target, module: DeviceModule
+    problem: Contraction, plan: Plan, target: Target, module: DeviceModule
 ) -> None:
-    """At the current insertion point in host code. `choose_schedule` gave `schedule`."""
-    matrices = Product.of(problem, target, schedule.tf32)
+    """At the current insertion point in host code. `choose_schedule` gave `plan`."""
+    matrices = Product.of(problem, target, plan.schedule.tf32)
     assert matrices is not None
-    engine = engine_for(target, matrices, schedule)
-    with problem.location:
-        if schedule.splits == 1:
-            _multiply(module, problem, engine)
-            return
-        output = problem.outputs[0]
-        buffer = allocate([schedule.splits, *Layout.of(output.memref).sizes], problem.accumulator)
-        parts = Operand(buffer, ({len(problem.sizes): 1}, *output.indices))
-        unfinished = replace(
-            problem, outputs=(parts,), epilogue=lambda _, __, total: [total], epilogue_reads=()
-        )
-        _multiply(module, unfinished, engine)
-        _add_parts(module, problem, parts, schedule.splits)
-        free(buffer)
-
-
-def _multiply(module: DeviceModule, problem: Contraction, engine: CopyEngine) -> None:
-    instruction = engine.instruction
-    matrices, schedule = instruction.product, instruction.schedule
-    sides, layouts = (matrices.lhs, matrices.rhs), instruction.layouts
-    with ExitStack() as copies:
+    with problem.location, ExitStack() as copies:
         operands = [
             copies.enter_context(
                 in_chunks(module, f"{problem.name}_pack", side.operand, side.along, matrices.chunk)
             )
-            for side in sides
+            for side in (matrices.lhs, matrices.rhs)
         ]
-        sources = list(map(engine.source, sides, operands, layouts))
-        grid = [engine.blocks(Tiling(matrices, schedule, list(map(Index, problem.sizes))).count)]
-        block = [engine.threads]
-        with module.kernel(
-            problem.name, grid=grid, block=block, schedule=str(schedule), cluster=schedule.cluster
-        ) as kernel:
-            kernel.op.attributes[UNSPECIALIZED] = ir.UnitAttr.get()
-            tiling = Tiling(matrices, schedule, list(map(kernel.index, problem.sizes)))
-            rings = [
-                kernel.shared([schedule.stages * layout.size], problem.element, SWIZZLE_ALIGNMENT)
-                for layout in layouts
-            ]
-            axes = tiling.rows, tiling.columns
-            feeds = list(map(Feed, operands, map(kernel.use, sources), axes, layouts, rings))
-            engine.run(kernel, tiling, feeds, TileWriter(kernel, problem, engine, tiling).write)
+        usual = engine_for(target, matrices, plan.schedule)
+        if plan.when_small is None:
+            _compute(module, problem, operands, usual)
+            return
+        finer = engine_for(target, replace(matrices, is_small=True), plan.when_small)
+        renamed = replace(problem, name=f"{problem.name}_small")
+        build.if_(
+            Index(target.units // 2).below(_count_tiles(usual)),
+            lambda: _compute(module, problem, operands, usual),
+            lambda: _compute(module, renamed, operands, finer),
+        )
+
+
+def _count_tiles(engine: CopyEngine) -> Index:
+    matrices, schedule = engine.instruction.product, engine.instruction.schedule
+    return Tiling(matrices, schedule, list(map(Index, matrices.problem.sizes))).count
+
+
+def _compute(
+    module: DeviceModule, problem: Contraction, operands: Sequence[Operand], engine: CopyEngine
+) -> None:
+    splits = engine.instruction.schedule.splits
+    if splits == 1:
+        _multiply(module, problem, operands, engine)
+        return
+    output = problem.outputs[0]
+    buffer = allocate([splits, *Layout.of(output.memref).sizes], problem.accumulator)
+    parts = Operand(buffer, ({len(problem.sizes): 1}, *output.indices))
+    unfinished = replace(
+        problem, outputs=(parts,), epilogue=lambda _, __, total: [total], epilogue_reads=()
+    )
+    _multiply(module, unfinished, operands, engine)
+    _add_parts(module, problem, parts, splits)
+    free(buffer)
+
+
+def _multiply(
+    module: DeviceModule, problem: Contraction, operands: Sequence[Operand], engine: CopyEngine
+) -> None:
+    instruction = engine.instruction
+    matrices, schedule, layouts = instruction.product, instruction.schedule, instruction.layouts
+    sources = list(map(engine.source, (matrices.lhs, matrices.rhs), operands, layouts))
+    with module.kernel(
+        problem.name,
+        grid=[engine.blocks(_count_tiles(engine))],
+        block=[engine.threads],
+        schedule=str(schedule),
+        cluster=schedule.cluster,
+    ) as kernel:
+        kernel.op.attributes[UNSPECIALIZED] = ir.UnitAttr.get()
+        tiling = Tiling(matrices, schedule, list(map(kernel.index, problem.sizes)))
+        rings = [
+            kernel.shared([schedule.stages * layout.size], problem.element, SWIZZLE_ALIGNMENT)
+            for layout in layouts
+        ]
+        axes = tiling.rows, tiling.columns
+        feeds = list(map(Feed, operands, map(kernel.use, sources), axes, layouts, rings))
+        engine.run(kernel, tiling, feeds, TileWriter(kernel, problem, engine, tiling).write)
 
 
 def _add_parts(module: DeviceModule, problem: Contraction, parts: Operand, splits: int) -> None:

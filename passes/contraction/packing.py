@@ -20,11 +20,13 @@ from lowerdeck.passes.codegen.addresses import (
     has_aligned_rows,
     store_aligned,
 )
-from lowerdeck.passes.codegen.index import delinearize, product
+from lowerdeck.passes.codegen.index import Index, delinearize, product
 from lowerdeck.passes.codegen.kernel import DeviceModule, allocate, free
+from lowerdeck.passes.contraction.loops import rolled_for
 from lowerdeck.passes.contraction.problem import Operand
 
 _THREADS = 256
+_SCATTERED_RUN = 4
 
 
 @contextmanager
@@ -82,34 +84,54 @@ def _cast(memref: ir.Value, type_: ir.MemRefType) -> ir.Value:
 
 
 def _pack(module: DeviceModule, name: str, source: ir.Value, moved: int, chunk: int) -> ir.Value:
-    """A thread gathers one chunk. Threads follow the source's order, so that reads coalesce."""
+    """A thread gathers whole chunks. Threads follow the source's order, so that reads coalesce."""
     chunks = Layout.of(source).sizes
     chunks[moved] = chunks[moved].ceildiv(chunk)
     shape = [*chunks[:moved], *chunks[moved + 1 :], chunks[moved] * chunk]
     packed = allocate(shape, source.type.element_type)
-    count = product(chunks)
+    # Where neighbouring threads write far apart, each must fill whole sectors of the cache.
+    run = 1 if moved == len(chunks) - 1 else _SCATTERED_RUN
+    runs = [size.ceildiv(run) if number == moved else size for number, size in enumerate(chunks)]
+    count = product(runs)
     grid = [count.ceildiv(_THREADS)]
-    schedule = f"one thread for each {chunk} elements"
+    schedule = f"one thread for each {run * chunk} elements"
     with module.kernel(name, grid=grid, block=[_THREADS], schedule=schedule) as kernel:
         kernel.op.attributes[UNSPECIALIZED] = ir.UnitAttr.get()  # It is for what is not aligned.
         number = kernel.block_id() * _THREADS + kernel.thread_id()
 
-        def gather() -> None:
-            indices = delinearize(number, [kernel.index(size) for size in chunks])
-            length = Layout.of(kernel.use(source)).sizes[moved]
-            first = indices.pop(moved) * chunk
+        def copy_run() -> None:
+            indices = delinearize(number, [kernel.index(size) for size in runs])
+            first = indices.pop(moved) * run
 
-            def insert(place: ir.Value, vector: ir.Value) -> list[ir.Value]:
-                position = first + place
-                at = [*indices[:moved], position.min(length - 1), *indices[moved:]]
-                element = build.load(kernel.use(source), [index.raw for index in at])
-                operands = [build.select(position.below(length), element, 0), vector, place]
-                where = ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
-                return [build.value("vector.insert", operands, vector.type, static_position=where)]
+            def copy_chunk(position: ir.Value) -> None:
+                start = Index(position) * chunk
+                values = _gather(kernel.use(source), indices, moved, start, chunk)
+                store_aligned(values, kernel.use(packed), [i.value for i in (*indices, start)])
 
-            zeros = build.constant(0, ir.VectorType.get([chunk], source.type.element_type))
-            [vector] = build.for_(0, chunk, 1, insert, [zeros])
-            store_aligned(vector, kernel.use(packed), [index.value for index in (*indices, first)])
+            if run == 1:
+                copy_chunk(first.value)
+            else:
+                rolled_for(
+                    first.raw, (first + run).min(kernel.index(chunks[moved])).raw, 1, copy_chunk
+                )
 
-        build.if_(number.below(kernel.index(count)), gather)
+        build.if_(number.below(kernel.index(count)), copy_run)
     return packed
+
+
+def _gather(
+    source: ir.Value, others: list[Index], moved: int, start: Index, chunk: int
+) -> ir.Value:
+    """The chunk along dimension `moved`, with zeros past its end."""
+    length = Layout.of(source).sizes[moved]
+
+    def insert(place: ir.Value, vector: ir.Value) -> list[ir.Value]:
+        position = start + place
+        at = [*others[:moved], position.min(length - 1), *others[moved:]]
+        element = build.load(source, [index.raw for index in at])
+        operands = [build.select(position.below(length), element, 0), vector, place]
+        where = ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
+        return [build.value("vector.insert", operands, vector.type, static_position=where)]
+
+    zeros = build.constant(0, ir.VectorType.get([chunk], source.type.element_type))
+    return build.for_(0, chunk, 1, insert, [zeros])[0]

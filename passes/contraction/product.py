@@ -13,7 +13,9 @@ from lowerdeck.targets import Target
 CHUNK_BYTES = 16
 """Operands are copied in aligned chunks of this size."""
 
-_LARGE, _SMALL = 4096, 4
+_LARGE = 4096, 4
+_SMALL = 256, 1
+"""Guesses at a dynamic size: for the innermost loop of a group, and for any other loop."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Product:
     rhs: Side
     is_tf32: bool
     """Whether f32 operands go to the tensor cores, which cannot transpose them."""
+    is_small: bool = False
+    """Whether to expect that the dynamic sizes of the result are small."""
 
     @classmethod
     def of(cls, problem: Contraction, target: Target, allow_tf32: bool) -> Product | None:
@@ -78,12 +82,15 @@ class Product:
 
     @property
     def nominal_sizes(self) -> list[int]:
-        """Guesses the dynamic sizes: large for the innermost loop of each group."""
+        """The size of each loop, with a guess for the dynamic ones."""
         innermost = self.lhs.free[-1], self.rhs.free[-1], self.depth[-1]
-        return [
-            max(size, 1) if size is not None else _LARGE if loop in innermost else _SMALL
-            for loop, size in enumerate(Index(size).static for size in self.problem.sizes)
-        ]
+
+        def guess(loop: int) -> int:
+            inner, outer = _SMALL if self.is_small and loop not in self.depth else _LARGE
+            return inner if loop in innermost else outer
+
+        sizes = (Index(size).static for size in self.problem.sizes)
+        return [guess(loop) if size is None else max(size, 1) for loop, size in enumerate(sizes)]
 
     @property
     def element_bytes(self) -> int:

@@ -17,7 +17,7 @@ from lowerdeck.passes.contraction.epilogue import staging_size
 from lowerdeck.passes.contraction.instructions import INSTRUCTIONS
 from lowerdeck.passes.contraction.problem import Contraction
 from lowerdeck.passes.contraction.product import Product
-from lowerdeck.passes.contraction.schedule import Schedule
+from lowerdeck.passes.contraction.schedule import Plan, Schedule
 from lowerdeck.targets import Target
 
 _MOST_STAGES = 16
@@ -30,17 +30,26 @@ _SPARE_SHARED_BYTES = 1024
 
 def choose_schedule(
     problem: Contraction, target: Target, overrides: Mapping[str, str]
-) -> Schedule | None:
+) -> Plan | None:
     """The best schedule that has the options in `overrides`; None if `problem` is no product."""
     fixed = _parse(overrides)
     product = Product.of(problem, target, fixed.get("tf32", False))
     if product is None or not any(kind.supports(target, product) for kind in INSTRUCTIONS.values()):
         return None
+    schedule = _fastest(target, product, fixed)
+    if product.is_static:
+        return Plan(schedule)
+    small = _fastest(target, replace(product, is_small=True), fixed)
+    is_finer = small.tile_m * small.tile_n < schedule.tile_m * schedule.tile_n
+    return Plan(schedule, small if is_finer else None)
+
+
+def _fastest(target: Target, product: Product, fixed: dict[str, Any]) -> Schedule:
     candidates = [(_obstacle(engine), engine) for engine in _candidates(target, product, fixed)]
     usable = [engine for obstacle, engine in candidates if obstacle is None]
     if not usable:
         reason = candidates[0][0]
-        raise UsageError(f"no schedule for {problem.name} on {target.chip} fits: {reason}")
+        raise UsageError(f"no schedule for {product.problem.name} on {target.chip} fits: {reason}")
 
     may_split = "splits" not in fixed
     timed = [pair for engine in usable for pair in estimates(engine, may_split)]

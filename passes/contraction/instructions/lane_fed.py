@@ -246,7 +246,8 @@ class Fma(_LaneFed):
     def shapes(cls, target: Target, product: Product) -> Sequence[Shape]:
         most_sums = 128 * 128 * 32 // product.problem.accumulator.width
         tiles = [(128, 128), (128, 64), (64, 128), (64, 64), (32, 64)]
-        return [Shape(m, n, 2, 2) for m, n in tiles if m * n <= most_sums]
+        thin = [Shape(16, 128, 1, 4), Shape(16, 64, 2, 2), Shape(128, 16, 4, 1)]
+        return [Shape(m, n, 2, 2) for m, n in tiles if m * n <= most_sums] + thin
 
     @property
     def geometry(self) -> Geometry:

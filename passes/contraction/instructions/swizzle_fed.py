@@ -114,7 +114,8 @@ class MmaSync(_SwizzleFed):
     @classmethod
     def shapes(cls, target: Target, product: Product) -> Sequence[Shape]:
         large = [Shape(128, 256, 2, 4), Shape(256, 128, 4, 2), Shape(128, 128, 2, 2)]
-        return [*large, Shape(128, 64, 2, 2), Shape(64, 128, 2, 2), Shape(64, 64, 2, 2)]
+        small = [Shape(m, n, 2, 2) for m, n in ((128, 64), (64, 128), (64, 64), (32, 64))]
+        return large + small
 
     def obstacle(self) -> str | None:
         if any(layout.shape[1].bit_count() != 1 for layout in self.layouts):

@@ -151,6 +151,7 @@ CASES = {
         {"n": 2, "f": 10, "h": 4, "w": 5, "c": 3, "r": 3, "s": 2},
     ),
     "f32": matmul(70, 36, 44, element="f32"),
+    "thin-f32": matmul(3, 150, 70, "m k, n k -> m n", element="f32"),
     "f64": matmul(20, 30, 18, "k m, n k -> m n", element="f64", accumulator="f64"),
     "i8": matmul(33, 48, 80, element="i8", accumulator="i32"),
 }

@@ -83,6 +83,14 @@ def test_one_program_takes_any_sizes(chip):
     run()
 
 
+@pytest.mark.parametrize("device", ["sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_dynamic_sizes_choose_between_two_kernels(device):
+    program = matmul(1, 1, 1, dynamic=True).compile("sm_90a")
+    assert {"main_contraction", "main_contraction_small"} <= program.kernels.keys()
+    for rows in (9, 67 * 128 - 3):
+        assert_right(matmul(rows, 8, 8), program, device)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
 @pytest.mark.parametrize("name", CASES)
