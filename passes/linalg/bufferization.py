@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.ir import build
-from lowerdeck.passes.insert_deallocs import InsertDeallocs
 from lowerdeck.passes.linalg import host_code
 from lowerdeck.passes.linalg.host_code import is_tensor
 from lowerdeck.passes.linalg.tensors import fuse_on_tensors
@@ -34,7 +33,19 @@ def bufferize(module: ir.Operation) -> None:
             for terminator in ir.find(function, "func.return"):
                 _return_new_buffers(terminator, result_types[name])
             host_code.copy_with_linalg(function)
-    InsertDeallocs().run(module)
+    if any(map(_may_have_temporaries, host_code.functions(module))):
+        from lowerdeck.passes.insert_deallocs import InsertDeallocs
+
+        InsertDeallocs().run(module)
+
+
+def _may_have_temporaries(function: ir.Operation) -> bool:
+    """False for the common function that returns all it allocates, which needs no analysis."""
+    buffers = [op.result for op in ir.find(function, "memref.alloc")]
+    returned = all(any(op.name == "func.return" for op in ir.users(b)) for b in buffers)
+    return (
+        not returned or len(function.regions[0].blocks) > 1 or bool(ir.find(function, "func.call"))
+    )
 
 
 def _protect_arguments(function: ir.Operation) -> None:

@@ -45,7 +45,7 @@ class Plan:
     """With its loops in the order that threads walk them, the fastest last."""
     schedule: Schedule
     vector_loops: tuple[Loop, ...] = ()
-    """The loops whose sizes the schedule's vector width must divide."""
+    """The loops whose sizes the vector width must divide; for a transpose, read then write."""
 
 
 def choose(nest: Nest, target: Target, overrides: Overrides) -> Plan:

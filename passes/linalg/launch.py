@@ -10,8 +10,6 @@ from lowerdeck import ir
 from lowerdeck.errors import UsageError
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.kernel import SCHEDULE, allocate, free
-from lowerdeck.passes.contraction.emit import emit_contraction
-from lowerdeck.passes.contraction.selection import choose_schedule
 from lowerdeck.passes.linalg import defaults, expr, layout, products
 from lowerdeck.passes.linalg.defaults import Plan
 from lowerdeck.passes.linalg.elementwise import emit_elementwise, emit_serial
@@ -69,6 +67,10 @@ def _launch_product(nest: Nest, site: Site, overrides: Overrides) -> str | None:
     match = products.match_product(nest)
     if match is None or any(loop.size == 0 for loop in nest.reduced):
         return None
+    # Importing these takes as long as compiling a simple kernel.
+    from lowerdeck.passes.contraction.emit import emit_contraction
+    from lowerdeck.passes.contraction.selection import choose_schedule
+
     problem = products.describe(nest, match, f"{site.function}_{CONTRACTION}")
     schedule = choose_schedule(problem, site.target, overrides.of(CONTRACTION))
     if schedule is None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Self, TypeVar
+from typing import Self, TypeVar
 
 from lowerdeck.errors import UsageError, unknown_name
 from lowerdeck.passes.options import Configurable, option
@@ -16,8 +16,10 @@ from lowerdeck.passes.options import Configurable, option
 CONTRACTION = "contraction"
 
 _OVERRIDE = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
-_MAX_UNROLL = 64
-_MAX_SPLIT = 65535
+_LIMITS = {
+    "threads": 1024, "lanes": 1024, "vector": 16, "read": 1024, "write": 1024, "unroll": 64,
+    "split": 65535,
+}  # fmt: skip
 _MAX_TILE = 128 * 128
 
 
@@ -25,15 +27,10 @@ _MAX_TILE = 128 * 128
 class Schedule(Configurable):
     threads: int = option(0, "Threads in a block.")
 
-    limits: ClassVar[dict[str, int]] = {
-        "threads": 1024, "lanes": 1024, "vector": 16, "read": 1024, "write": 1024,
-        "unroll": _MAX_UNROLL, "split": _MAX_SPLIT,
-    }  # fmt: skip
-
     def __post_init__(self) -> None:
         for name, size in vars(self).items():
-            if not 0 <= size <= self.limits[name]:
-                raise UsageError(f"{self.name}: {name} is at most {self.limits[name]}, not {size}")
+            if not 0 <= size <= _LIMITS[name]:
+                raise UsageError(f"{self.name}: {name} is from 1 to {_LIMITS[name]}, not {size}")
             if name not in ("unroll", "split") and size & (size - 1):
                 raise UsageError(f"{self.name}: {name} must be a power of two, not {size}")
 
