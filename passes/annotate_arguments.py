@@ -10,6 +10,7 @@ from lowerdeck.analysis.attributions import parameters
 from lowerdeck.analysis.indexing.accesses import ATOMICS
 from lowerdeck.analysis.indexing.ordering import is_plain
 from lowerdeck.analysis.kernel_spec import read_entry
+from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
 
@@ -28,8 +29,8 @@ class AnnotateArguments(KernelPass):
         if not (conditions := read_entry(kernel).preconditions):
             return
         arguments, unit = parameters(kernel), ir.UnitAttr.get()
-        stated = kernel.attributes["arg_attrs"] if "arg_attrs" in kernel.attributes else None
-        attributes = [{a.name: a.attr for a in one} for one in stated or [()] * len(arguments)]
+        stated = attributes_of(kernel).get("arg_attrs", [()] * len(arguments))
+        attributes = [{item.name: item.attr for item in one} for one in stated]
         synchronises = any(op.name in ATOMICS or not is_plain(op) for op in ops)
         for condition in conditions:
             marks = attributes[condition.argument] if arguments else {}

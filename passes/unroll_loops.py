@@ -67,7 +67,7 @@ class UnrollLoops(KernelPass):
                 work.append((loop, max(trips, 0), ()))
             elif self.max_loads and (factors := self._factors(loop, size, analysis)):
                 work.append((loop, 0, factors))
-                if not _is_strided(loop, analysis):
+                if _is_short_of_loads(loop, analysis):
                     _allow_registers(kernel)
         for loop, trips, factors in work:
             with build.before(loop):
@@ -103,6 +103,14 @@ class UnrollLoops(KernelPass):
 def _is_strided(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
     """Whether threads share the loop out, so that each has few iterations."""
     return analysis.loop_bounds(loop)[2].high >= _STRIDED_STEP
+
+
+def _is_short_of_loads(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
+    """Whether a thread needs many loads in flight: threads may be few, or loads are narrow."""
+    is_wide = any(access.alignment > access.bytes for access in accesses_in(loop, analysis))
+    return not _is_strided(loop, analysis) and not (
+        is_wide and read_entry(analysis.kernel).takes_grid
+    )
 
 
 def _allow_registers(kernel: ir.Operation) -> None:

@@ -13,7 +13,7 @@ from math import prod
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
-from lowerdeck.analysis.indexing.accesses import Access, is_invariant
+from lowerdeck.analysis.indexing.accesses import Access, holds_rows, is_invariant
 from lowerdeck.analysis.indexing.forms import power_of_two_in
 from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step
@@ -52,6 +52,8 @@ class Heuristics:
     def choose(self, *, aligned: bool) -> Choice | None:
         """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
         survey = self._survey
+        if not self._has_long_loop:
+            aligned &= all(a.is_one_element and holds_rows(a.memref.type) for a in self._moves)
         plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
         if plan.lanes == 1 or self._reads_again:
             return None
@@ -72,16 +74,20 @@ class Heuristics:
         elif self._has_long_loop:
             wide = min(wide, 8) if aligned else 1
         elif transposes:
-            wide, high = (min(wide, _TILE), min(self._width(1), _TILE)) if aligned else (_TILE, 1)
+            wide, high = (min(wide, _TILE), min(self._width(1), _TILE)) if aligned else (8, 1)
         elif self._reads_neighbouring_rows:
-            wide, high = (min(wide, _TILE), 2) if aligned and wide > 1 else (1, _TILE)
-        elif not aligned:
-            wide = min(wide, 8)
+            rows = 8 if len(self._moves) <= 6 else _TILE
+            wide, high = (min(wide, _TILE), 2) if aligned and wide > 1 else (1, rows)
+        else:
+            wide = max(
+                wide if aligned else min(wide, 8),
+                _TILE if self._is_irregular and len(self._moves) <= 4 else 1,
+            )
         while wide * high > self._max_lanes:
             wide, high = (wide, high // 2) if high > 1 else (wide // 2, high)
         plan = MergePlan(threads=(wide, high, 1), one_path=self._has_borders)
         if not aligned and wide > 1:
-            least = _TRANSPOSING_WIDTH if transposes else _COALESCED_THREADS
+            least = _TRANSPOSING_WIDTH // 2 if transposes else _COALESCED_THREADS
             plan = replace(plan, spacing=self._spacing(wide, least))
         return replace(plan, packing=self._packing(plan, transposes))
 
@@ -100,8 +106,12 @@ class Heuristics:
         spare = _floor_power_of_two(_BLOCK_THREADS // prod(rest))
         if block[1] == 1 and plan.threads[1] == 1:
             return (spare, 1, 1)
-        width = 16 if self._shares_loads_along_two_axes else _COALESCED_THREADS
-        width = _TRANSPOSING_WIDTH if transposes else width
+        if transposes:
+            width = _TRANSPOSING_WIDTH if plan.spacing == 1 else plan.spacing
+        elif self._shares_loads_along_two_axes:
+            width = 16
+        else:  # Unaligned rows waste part of a cache line at each end of a block.
+            width = _COALESCED_THREADS * (4 if plan.threads[0] == 1 else 1)
         wide = min(spare, _floor_power_of_two(width // rest[0]))
         return (wide, spare // wide, 1)
 
@@ -113,7 +123,7 @@ class Heuristics:
         found = strided_loops(survey, self._target.max_access_bytes)
         if long_loop and any(isinstance(loop, StridedLoop) for loop in found):
             return plan  # `vectorize-strided-loops` widens its accesses and keeps all the threads.
-        if not survey.sees_subgroups and (aligned if long_loop else not survey.buffers):
+        if aligned if long_loop else not (survey.buffers or survey.sees_subgroups):
             room = prod(survey.block) // _SMALLEST_BLOCK if survey.block else _TILE
             wide = min(self._width(0), _floor_power_of_two(room), self._max_lanes)
             wide = power_of_two_in(survey.block_multiple[0], wide)
@@ -214,6 +224,12 @@ class Heuristics:
         loads = [a for a in self._moves if a.is_load and (self._repeats(a) or 8) >= 8]
         kinds = {(self._varies(a, block_axis(0)), self._varies(a, block_axis(1))) for a in loads}
         return {(True, False), (False, True)} <= kinds
+
+    @property
+    def _is_irregular(self) -> bool:
+        """Whether some scalar access is not known to run along x, as in a gather."""
+        own = [a for a in self._moves if a.bytes <= 8 and self._varies(a, thread_axis(0))]
+        return any(close_step(access, "thread_id", 0) is None for access in own)
 
     @cached_property
     def _has_borders(self) -> bool:

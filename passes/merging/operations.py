@@ -28,6 +28,7 @@ from lowerdeck.passes.merging.lanes import (
     restrict,
 )
 from lowerdeck.passes.merging.plan import MergePlan
+from lowerdeck.passes.merging.shuffles import shuffle_lanes
 from lowerdeck.passes.merging.speculation import Clamping, is_harmless
 from lowerdeck.passes.merging.survey import ONCE_PER_LANE
 
@@ -75,6 +76,10 @@ class LaneValues:
             self._columns[op.result] = self._global_id(op.result)
         elif name == "gpu.all_reduce":
             self._all_reduce(op, mask)
+        elif name == "gpu.shuffle" and self._plan.threads[0] > 1:
+            threads = self._identities.columns["gpu.thread_id", 0]
+            value, offset, _ = (self[operand] for operand in op.operands)
+            self.bind(list(op.results), shuffle_lanes(op, value, offset[0], threads[0]))
         elif name == "memref.assume_alignment" and mask is not None:
             self._columns[op.result] = self[op.operands[0]]  # It need not hold in inactive lanes.
         elif name in MEMREF_OPERAND and op.operands[MEMREF_OPERAND[name]] in self._copies:

@@ -26,6 +26,7 @@ from lowerdeck.analysis.indexing.values import LANE_QUERIES, IndexAnalysis
 from lowerdeck.analysis.kernel_spec import SCHEDULED
 from lowerdeck.analysis.lane_variance import (
     STRUCTURED,
+    THREAD_AXES,
     Axes,
     LaneVariance,
     block_axis,
@@ -44,6 +45,7 @@ _UNDERSTOOD = ONCE_PER_LANE | READS | WRITES | {
     *STRUCTURED, *BLOCK_COLLECTIVES, "scf.yield", "scf.condition", "gpu.return", "cf.assert",
     "memref.atomic_yield", "memref.dealloc",
 }  # fmt: skip
+_OTHER_SUBGROUP_OPS = {*SUBGROUP_COLLECTIVES, *LANE_QUERIES} - {"gpu.shuffle"}
 _REPLICABLE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.atomic_rmw")
 
 
@@ -146,7 +148,7 @@ class Survey:
             yield Obstacle(self.kernel, f"the block may not be a multiple of {plan.spacing} wide")
         if (self.cooperates or plan.blocks != ONES) and not plan.keeps_blocks_apart(block):
             yield Obstacle(self.kernel, "its blocks must stay whole, and the plan divides them")
-        if self.sees_subgroups and plan.threads != ONES:
+        if self.sees_subgroups and plan.threads != ONES and not self._can_shuffle_lanes(plan):
             yield Obstacle(self.kernel, "it works with the lanes of its subgroups")
         axes = self.merged_axes(plan)
         for op in self.ops:
@@ -154,6 +156,20 @@ class Survey:
                 yield Obstacle(op, reason)
         if plan.blocks != ONES:
             yield from self._block_obstacles()
+
+    def _can_shuffle_lanes(self, plan: MergePlan) -> bool:
+        """Whether subgroups are used for shuffles alone, in which whole threads take part."""
+        count = plan.threads[0]
+        if plan != MergePlan(threads=(count, 1, 1)) or not self.names.isdisjoint(
+            _OTHER_SUBGROUP_OPS
+        ):
+            return False
+        for op in (op for op in self.ops if op.name == "gpu.shuffle"):
+            width = ir.constant_int(op.operands[2]) or 0
+            fits = width.bit_count() == 1 and width % count == self.block_multiple[0] % width == 0
+            if not fits or self.variance.of(op.operands[1]) & THREAD_AXES:
+                return False
+        return True
 
     def _loop_obstacle(self, loop: ir.Operation, axes: Axes) -> str | None:
         if not self.variance.of(*control_flow.conditions(loop)) & axes:

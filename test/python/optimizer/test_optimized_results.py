@@ -13,7 +13,7 @@ from lowerdeck.runtime.values import aligned_empty
 
 INPUTS = Path(__file__).parent / "Inputs"
 KERNELS = sorted(path.stem for path in INPUTS.glob("*.mlir") if path.stem != "ids")
-LAYOUTS = [(0, 0), (1, 0), (203, 0), (203, 1), (1100, 0)]
+LAYOUTS = [(0, 0), (1, 0), (203, 0), (203, 1), (1104, 0)]
 """The length of the arrays, and how many elements they lie past an aligned address."""
 
 

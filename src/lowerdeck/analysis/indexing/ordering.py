@@ -158,6 +158,8 @@ class Ordering:
         gap = second.address - first.address
         if gap.fits(first.bytes, INDEX_RANGE[1]) or gap.fits(INDEX_RANGE[0], -second.bytes):
             return True
+        if not gap.terms:
+            return False
         # Indices are within their dimensions, so in a dense array other indices mean other bytes.
         if first.memref != second.memref or not (first.is_one_element and second.is_one_element):
             return False
