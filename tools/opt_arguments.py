@@ -10,6 +10,7 @@ from lowerdeck import __version__
 from lowerdeck.files import SPLIT_MARKER
 from lowerdeck.tools.compile_arguments import add_plugin_argument
 from lowerdeck.tools.reporting import add_isolation_arguments
+from lowerdeck.tools.tracing import add_trace_argument
 
 _SWITCHES = {
     "verify-diagnostics": "check diagnostics against expected-* comments, and do not print them",
@@ -42,6 +43,7 @@ def create_parser() -> argparse.ArgumentParser:
     add("-o", dest="output", metavar="OUT", help="the output (default: standard output)")
     add("--pass-pipeline", "-p", metavar="TEXT", help="the passes to run, as pipeline text")
     add_plugin_argument(parser)
+    add_trace_argument(parser)
     add(
         "--split-input-file",
         metavar="[=MARKER]",

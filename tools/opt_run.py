@@ -17,6 +17,7 @@ from lowerdeck.pipelines.pipeline import Hook, Pipeline
 from lowerdeck.pipelines.plugins import load_plugin
 from lowerdeck.pipelines.reference import pass_list
 from lowerdeck.tools.reporting import EXIT_FINDINGS, write_output
+from lowerdeck.tools.tracing import tracing
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,12 +41,13 @@ def run(args: argparse.Namespace) -> int:
     timing = Timing()
     hooks = _hooks(args, pipeline, timing)
     outputs, failed = [], False
-    for part in source.split(args.split_input_file) if args.split_input_file else [source]:
-        output, diagnostics = _process(args, part, pipeline, hooks, timing)
-        outputs.append(output)
-        for diagnostic in _to_print(args, part, diagnostics):
-            print(diagnostic.render(source.texts), file=sys.stderr)
-            failed |= diagnostic.severity == "error"
+    with tracing(args, args.file, source.name) as traced:
+        for part in source.split(args.split_input_file) if args.split_input_file else [source]:
+            output, diagnostics = _process(args, part, pipeline, [*traced, *hooks], timing)
+            outputs.append(output)
+            for diagnostic in _to_print(args, part, diagnostics):
+                print(diagnostic.render(source.texts), file=sys.stderr)
+                failed |= diagnostic.severity == "error"
     # The good parts of a split file still go to a pipe, but a file is never half replaced.
     if not failed or args.output in (None, "-"):
         write_output(args.output, f"{SPLIT_MARKER}\n".encode().join(outputs))

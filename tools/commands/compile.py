@@ -10,14 +10,19 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lowerdeck.errors import CommandLineError, Error, FileError
 from lowerdeck.files import SPLIT_MARKER, Source, make_folder
 from lowerdeck.jobs.job import Job
 from lowerdeck.targets import get_target
 from lowerdeck.tools.compile_arguments import add_compile_arguments, compile_options
+from lowerdeck.tools.outputs import refuse_overwriting
 from lowerdeck.tools.reporting import isolation, report, write_output
+from lowerdeck.tools.tracing import add_trace_argument, tracing
+
+if TYPE_CHECKING:
+    from lowerdeck.pipelines.pipeline import Hook
 
 
 class _Format(NamedTuple):
@@ -57,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", dest="output", metavar="OUT", help="the output file or folder")
     add_compile_arguments(parser)
     add("--split-input-file", action="store_true", help=f"compile each '{SPLIT_MARKER}' part alone")
+    add_trace_argument(parser)
     add("--no-cache", action="store_true", help="neither read nor write the cache")
     add("-j", "--jobs", type=int, metavar="N", help="processes to use (default: one a core)")
 
@@ -70,7 +76,10 @@ def run(args: argparse.Namespace) -> int:
     files = list(dict.fromkeys(args.files))
     is_folder = bool(args.output) and (os.path.isdir(args.output) or args.output.endswith("/"))
     if len(files) == len(chips) == 1 and not is_folder:
-        return _to_one_output(args, files[0], chips[0])
+        with tracing(args, files[0], f"{files[0]} for {chips[0]}") as hooks:
+            return _to_one_output(args, files[0], chips[0], hooks)
+    if args.trace:
+        raise CommandLineError("--trace needs one file, one target and no output folder")
     return _to_folder(args, files, chips)
 
 
@@ -80,16 +89,20 @@ def _jobs(args: argparse.Namespace, file: str, chip: str) -> list[Job]:
     return [Job.of(part, chip, cache=not args.no_cache, **compile_options(args)) for part in parts]
 
 
-def _to_one_output(args: argparse.Namespace, file: str, chip: str) -> int:
+def _to_one_output(args: argparse.Namespace, file: str, chip: str, hooks: list[Hook]) -> int:
     emit, jobs = _FORMATS[args.emit], _jobs(args, file, chip)
     if not emit.is_text and len(jobs) > 1:
         raise CommandLineError(f"each part needs its own {args.emit}: give -o a folder, as in out/")
     if not emit.is_text and args.output is None and sys.stdout.isatty():
         raise CommandLineError(f"a {args.emit} does not belong on a terminal: give -o")
-    _refuse_overwriting([args.output], [file])
+    refuse_overwriting([args.output], [file])
     outputs, status = [], 0
     for job in jobs:
         try:
+            if hooks:  # The job itself may find its output in the cache, and run no pass.
+                from lowerdeck.driver.compiler import compile
+
+                compile(job.source, chip, hooks=hooks, **compile_options(args))
             outputs.append(job.output(emit.output))
         except Error as failure:
             if len(jobs) == 1 or failure.exit_status != 1:
@@ -118,7 +131,7 @@ def _to_folder(args: argparse.Namespace, files: list[str], chips: list[str]) -> 
         except FileError as unreadable:
             statuses.append(report(unreadable))
     paths = list(jobs)
-    _refuse_overwriting(paths, files)
+    refuse_overwriting(paths, files)
     results = run_jobs(list(jobs.values()), emit.output, isolation(args), parallelism=args.jobs)
     for position, result in with_progress(results, len(jobs)):
         if isinstance(result, Error):
@@ -140,10 +153,3 @@ def _stems(files: list[str]) -> Iterator[tuple[str, str]]:
         return zip(files, map(os.path.basename, stems), strict=True)
     root = os.path.commonpath([os.path.dirname(stem) for stem in stems])
     return zip(files, (os.path.relpath(stem, root) for stem in stems), strict=True)
-
-
-def _refuse_overwriting(outputs: list[str], inputs: list[str]) -> None:
-    sources = {os.path.realpath(file) for file in inputs if file != "-"}
-    for output in outputs:
-        if output and os.path.realpath(output) in sources:
-            raise CommandLineError(f"the output {output} would replace an input")

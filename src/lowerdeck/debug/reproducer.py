@@ -29,6 +29,8 @@ class Reproducer:
     versions: str = ""
     plugins: list[str] = field(default_factory=list)
     """The plugin files that were loaded. Only `--plugin` ever loads one again."""
+    launch: list[str] = field(default_factory=list)
+    """For a wrong result, the flags that say what to run and how to compare."""
 
     @classmethod
     def is_one(cls, source: Source) -> bool:
@@ -45,7 +47,7 @@ class Reproducer:
         written = dict(_FIELD.findall(header))
         try:
             values = {f.name: json.loads(written[f.name]) for f in fields(cls) if f.name in written}
-            if not all(map(_is_text, values.values())):
+            if not all(_fits(name, value) for name, value in values.items()):
                 raise TypeError
             return cls(ir=ir, **values)
         except (ValueError, TypeError):
@@ -72,13 +74,20 @@ class Reproducer:
     def save(self, path: StrPath) -> None:
         write_atomically(path, str(self))
 
+    @property
+    def plugin_flags(self) -> list[str]:
+        return [word for plugin in self.plugins for word in ("--plugin", plugin)]
+
     def replay_command(self, path: StrPath) -> str:
-        plugins = [word for plugin in self.plugins for word in ("--plugin", plugin)]
-        return shlex.join(["lowerdeck-opt", "--run-reproducer", os.fspath(path), *plugins])
+        return shlex.join(
+            ["lowerdeck-opt", "--run-reproducer", os.fspath(path), *self.plugin_flags]
+        )
 
 
-def _is_text(value: object) -> bool:
-    return all(isinstance(item, str) for item in (value if isinstance(value, list) else [value]))
+def _fits(name: str, value: object) -> bool:
+    if name in ("plugins", "launch"):
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return isinstance(value, str)
 
 
 def versions() -> str:

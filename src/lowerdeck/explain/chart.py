@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lowerdeck.analysis.memory_spaces import power_of_two_above
 from lowerdeck.explain.blocks import MemoryMap
-from lowerdeck.explain.markup import Markup, tag
+from lowerdeck.markup import Markup, tag
 
 _WIDTH, _HEIGHT = 960, 290
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 950, 30, 244

@@ -6,22 +6,11 @@ from collections.abc import Iterable
 
 from lowerdeck.explain.blocks import Block, MemoryMap, Sentence, Table
 from lowerdeck.explain.chart import draw_memory_map
-from lowerdeck.explain.markup import Markup, tag
 from lowerdeck.explain.report import KernelReport, Report, Section
+from lowerdeck.markup import Markup, page, tag
 
-_STYLE = Markup("""
-:root { color-scheme: light dark; --ink: #1c2330; --faint: #5d6778; --line: #d9dee7;
-  --page: #f5f6f9; --card: #fff; --mark: #c2410c; --tone: 80%; }
-@media (prefers-color-scheme: dark) {
-  :root { --ink: #e6e9ef; --faint: #9aa4b5; --line: #363d4a; --page: #14171d; --card: #1d212a;
-    --mark: #fb923c; --tone: 32%; } }
-body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--page);
-  max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
-h1 { font-size: 1.4rem; } h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
+_STYLE = """
 nav a { margin-right: 1rem; color: inherit; }
-details, body > section { background: var(--card); border: 1px solid var(--line);
-  border-radius: 8px; padding: .75rem 1.25rem; margin: .75rem 0; }
-summary { font-weight: 600; cursor: pointer; }
 h3 { font-size: .78rem; letter-spacing: .05em; text-transform: uppercase; color: var(--faint);
   margin: 1.1rem 0 .2rem; }
 p { margin: .25rem 0; } .scroll { overflow-x: auto; margin: .5rem 0; }
@@ -36,26 +25,19 @@ svg .box { fill: hsl(var(--hue) 55% var(--tone)); stroke: var(--card); }
 svg .box:hover { stroke: var(--ink); }
 svg .barrier { stroke: var(--mark); stroke-width: 2; stroke-dasharray: 5 3; }
 svg .mark { fill: var(--mark); }
-""")
+"""
 
 
 def to_html(report: Report) -> str:
     title = f"{report.file} for {report.target}"
     links = [tag("a", f"@{k.name}", href=f"#kernel-{i}") for i, k in enumerate(report.kernels)]
-    head = tag(
-        "head",
-        Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),
-        tag("title", title),
-        tag("style", _STYLE),
-    )
-    body = tag(
-        "body",
-        tag("h1", title),
+    return page(
+        title,
+        _STYLE,
         tag("nav", *links) if len(links) > 1 else "",
         *(part for index, kernel in enumerate(report.kernels) for part in _kernel(index, kernel)),
         *_sections(report.sections.values()),
     )
-    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
 
 def _kernel(index: int, kernel: KernelReport) -> Iterable[Markup]:

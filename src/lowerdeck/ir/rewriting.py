@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from lowerdeck import ir
-from lowerdeck.errors import UsageError
+from lowerdeck.errors import SourceLocation, UsageError
 from lowerdeck.ir import bindings
 
 PatternSet = Any
@@ -17,6 +19,50 @@ Rewriter = Any
 """MLIR's `PatternRewriter`."""
 
 _NO_MATCH = True
+
+_Callback = Callable[[Any, Rewriter], object]
+
+
+class Rewrite(NamedTuple):
+    """One application of a pattern."""
+
+    pattern: str
+    op: str
+    location: SourceLocation | None
+
+
+_recording: ContextVar[tuple[list[Rewrite], int | None] | None] = ContextVar(
+    "rewrites", default=None
+)
+
+
+@contextmanager
+def record_rewrites(limit: int | None = None) -> Iterator[list[Rewrite]]:
+    """Lists what `apply_patterns` rewrites in the block. After `limit` rewrites nothing matches."""
+    rewrites: list[Rewrite] = []
+    token = _recording.set((rewrites, limit))
+    try:
+        yield rewrites
+    finally:
+        _recording.reset(token)
+
+
+def _recorded(callback: _Callback, rewrites: list[Rewrite], limit: int | None) -> _Callback:
+    def recorded(op: Any, rewriter: Rewriter) -> object:
+        if len(rewrites) == limit:
+            return _NO_MATCH
+        rewrite = Rewrite(_name_of(callback), op.operation.name, ir.source_location(op))
+        declined = callback(op, rewriter)
+        if not declined:
+            rewrites.append(rewrite)
+        return declined
+
+    return recorded
+
+
+def _name_of(pattern: object) -> str:
+    function = getattr(pattern, "func", pattern)  # Looks through `functools.partial`.
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
 def add_pattern(
@@ -31,7 +77,7 @@ def add_pattern(
         with rewriter.ip, op.location:
             return not pattern(op.operation, rewriter)
 
-    callback.__qualname__ = getattr(pattern, "__qualname__", type(pattern).__qualname__)
+    callback.__qualname__ = _name_of(pattern)
     patterns.add(root, callback)
 
 
@@ -43,9 +89,11 @@ class _GuardedPatternSet:
         self.failure: BaseException | None = None
         self._context = context
 
-    def add(self, root: Any, fn: Callable[[Any, Rewriter], object], benefit: int = 1) -> None:
+    def add(self, root: Any, fn: _Callback, benefit: int = 1) -> None:
         if isinstance(root, str) and _is_misspelt(self._context, root):
             raise UsageError(f"a pattern is rooted on {root!r}, which is not an op")
+        if recording := _recording.get():
+            fn = _recorded(fn, *recording)
 
         def guarded(op: Any, rewriter: Rewriter) -> object:
             if self.failure is not None:

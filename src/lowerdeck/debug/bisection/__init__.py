@@ -1,0 +1,1 @@
+"""Finds the pass, the rewrite and the op behind a wrong result."""

@@ -1,0 +1,111 @@
+"""What it means for a case to fail. Each oracle describes the failure, or returns None."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from lowerdeck import ir
+from lowerdeck.debug.reproducer import Reproducer
+from lowerdeck.debug.supervisor import Crashed, supervise
+from lowerdeck.errors import CompileError, FileError
+from lowerdeck.pipelines.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from lowerdeck.debug.experiment import Experiment
+
+_INCIDENTAL = re.compile(r"0x[0-9a-fA-F]+|%[\w.]+|\b\d+(?:[,.x]\d+)*")
+_LAST_WORDS = re.compile(rb"^.*(?:LLVM ERROR|Assertion|UNREACHABLE).*", re.M)
+_NODE_DUMP = re.compile(r"(Cannot select):.*")
+
+
+class Case(NamedTuple):
+    ir: str
+    pipeline: Pipeline
+
+    def compile(self) -> ir.Operation:
+        module = ir.parse(self.ir)
+        self.pipeline.run(module)
+        return module
+
+
+Oracle = Callable[[Case], str | None]
+"""It is called in a process of its own."""
+
+
+def is_same_failure(description: str | None, original: str) -> bool:
+    """Numbers and the names of values change as a case shrinks; the words must stay."""
+    if description is None:
+        return False
+    return _INCIDENTAL.sub("", description) == _INCIDENTAL.sub("", original)
+
+
+@dataclass(frozen=True)
+class CompilerFailure:
+    """A crash of one kind in one pass, or a first error with one message."""
+
+    pass_timeout: float
+
+    def __call__(self, case: Case) -> str | None:
+        with tempfile.TemporaryFile() as printed:
+
+            def compile() -> None:
+                os.dup2(printed.fileno(), 2)
+                case.compile()
+
+            try:
+                supervise(compile, self.pass_timeout)
+            except CompileError as refusal:
+                blame = [found.message for found in refusal.diagnostics if found.severity == "note"]
+                return "; ".join([refusal.diagnostics[0].message, *blame])
+            except Crashed as crashed:
+                printed.seek(0)
+                words = [w.decode(errors="replace") for w in _LAST_WORDS.findall(printed.read())]
+                details = [_NODE_DUMP.sub(r"\1", line) for line in words[:1]]
+                return "; ".join([*str(crashed.crash).split("\nnote: "), *details])
+        return None
+
+
+@dataclass(frozen=True)
+class WrongResult:
+    """The input runs cleanly at -O0, and gives something else after the pipeline."""
+
+    experiment: Experiment
+
+    def __call__(self, case: Case) -> str | None:
+        experiment = self.experiment
+        reference = experiment.run(experiment.lower(ir.to_bytecode(ir.parse(case.ir))))[0]
+        if reference.findings or reference.failure:
+            return None
+        results = experiment.run(experiment.lower(ir.to_bytecode(case.compile())))
+        if (found := experiment.difference(results, reference)) is None:
+            return None
+        return f"the pipeline {found.effect}" + (
+            f": {found.detail}" if found.kind == "fault" else ""
+        )
+
+
+@dataclass(frozen=True)
+class Script:
+    """A command that is given the case as a reproducer file, and exits with 0."""
+
+    command: Sequence[str]
+    template: Reproducer
+    folder: str
+    """For the files. It is the caller's to remove, since a test may be killed at any time."""
+
+    def __call__(self, case: Case) -> str | None:
+        path = os.path.join(self.folder, f"candidate-{os.getpid()}.mlir")
+        replace(self.template, ir=case.ir, pipeline=str(case.pipeline)).save(path)
+        try:
+            status = subprocess.call([*self.command, path], stdin=subprocess.DEVNULL)
+        except OSError as failure:
+            raise FileError(f"cannot run {self.command[0]}: {failure.strerror}") from None
+        finally:
+            os.unlink(path)
+        return "the test script exits with 0" if status == 0 else None
