@@ -63,10 +63,11 @@ class LowerAtomics(TargetPass):
             atomics = ir.find(code, *ATOMICS)
             for function in dict.fromkeys(ir.ancestor(op, *ir.FUNCTIONS) for op in atomics):
                 analysis = AtomicOrderings(function)
-                orderings = {op: analysis.of(op) for op in ir.find(function, *ATOMICS)}
+                # The hash of an op changes with its operands, and that of a value does not.
+                orderings = {op.result: analysis.of(op) for op in ir.find(function, *ATOMICS)}
                 apply_rules(function, dict.fromkeys(ATOMICS, partial(self._lower, orderings)))
 
-    def _lower(self, orderings: dict[ir.Operation, Ordering], op: ir.Operation) -> Replacement:
+    def _lower(self, orderings: dict[ir.Value, Ordering], op: ir.Operation) -> Replacement:
         memref, type_, kind = memref_of(op), op.result.type, kind_of(op)
         indices = list(op.operands)[2 if kind else 1 :]
         _check_type(op, type_, kind)
@@ -81,7 +82,7 @@ class LowerAtomics(TargetPass):
         scope = vendor.workgroup_scope if in_workgroup else vendor.device_scope
         pointer = element_pointer(memref, indices, self.target)
         if kind not in _INSTRUCTIONS or ir.bit_width(type_) != 8 * element_bytes(type_):
-            return _compare_and_swap(pointer, type_, partial(_updated, op), orderings[op], scope)
+            return _compare_and_swap(pointer, type_, partial(_updated, op), orderings[op.result], scope)
         is_arithmetic = isinstance(type_, ir.FloatType) and kind != "assign"
         operand = op.operands[0] if is_arithmetic else to_bits(op.operands[0])
         old = build.value(
@@ -89,7 +90,7 @@ class LowerAtomics(TargetPass):
             [pointer, operand],
             operand.type,
             bin_op=_INSTRUCTIONS[kind],
-            ordering=_ORDERINGS[orderings[op]],
+            ordering=_ORDERINGS[orderings[op.result]],
             syncscope=scope,
         )
         return from_bits(old, type_)

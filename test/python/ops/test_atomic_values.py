@@ -84,3 +84,14 @@ def test_atomics_on_a_thread_s_own_memory(machine):
         memref.load %_m[] : memref<f32>"""]  # fmt: skip
     a, b = random("f32", 32), random("f32", 32, seed=1)
     np.testing.assert_array_equal(machine.map(ops, "f32", a, b)[0], np.maximum(a, b))
+
+
+@on()
+def test_an_atomic_may_take_the_result_of_another(machine):
+    x, y = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    body = """
+        %one = arith.constant 1 : i32
+        %ticket = memref.atomic_rmw addi %one, %x[%c0] : (i32, !x) -> i32
+        %sum = memref.atomic_rmw addi %ticket, %y[%c0] : (i32, !y) -> i32"""
+    machine.run(body, block=10, x=x, y=y)
+    assert (x[0], y[0]) == (10, sum(range(10)))
