@@ -11,7 +11,6 @@ from lowerdeck.targets import Feature, Target
 
 # By the start of an op's name. The conversion itself checks the finer points.
 _NEEDS: Mapping[str, tuple[Feature, ...]] = {
-    "gpu.subgroup_mma_": ("subgroup_mma",),
     "gpu.cluster_": ("clusters",),
     "nvgpu.ldmatrix": ("ldmatrix",),
     "nvgpu.mma.": ("mma_sync",),
@@ -54,13 +53,6 @@ _NEEDS: Mapping[str, tuple[Feature, ...]] = {
 }
 
 
-def _subgroup_mma(target: Target, op: ir.Operation) -> bool:
-    """Volta's tensor cores multiply f16 alone."""
-    operand = str(op.operands[0].type)
-    needed: Feature = "ldmatrix" if "i8" in operand else "mma_sync"
-    return "xf16" in operand or target.has(needed)
-
-
 def _tensor_memory(target: Target, op: ir.Operation) -> bool:
     return re.fullmatch(r"sm_1[01]\d[af]", target.chip) is not None
 
@@ -95,7 +87,6 @@ def _buffer_fmax(target: Target, op: ir.Operation) -> bool:
 
 
 _FORMS: Mapping[str, Callable[[Target, ir.Operation], bool]] = {
-    "gpu.subgroup_mma_compute": _subgroup_mma,
     "nvvm.tcgen05.": _tensor_memory,
     "amdgpu.mfma": _mfma,
     "amdgpu.wmma": _wmma,

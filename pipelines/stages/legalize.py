@@ -5,8 +5,8 @@ from __future__ import annotations
 from lowerdeck.passes.expand_arithmetic import ExpandArithmetic
 from lowerdeck.passes.lower_debug_ops import LowerDebugOps
 from lowerdeck.passes.lower_math import LowerMath
-from lowerdeck.passes.lower_mma_elementwise import LowerMmaElementwise
 from lowerdeck.passes.lower_small_floats import LowerSmallFloats
+from lowerdeck.passes.lower_subgroup_mma import LowerSubgroupMma
 from lowerdeck.passes.lower_subgroup_ops import LowerSubgroupOps
 from lowerdeck.passes.lower_vector_ops import LowerVectorOps
 from lowerdeck.pipelines.lowering import LoweringOptions
@@ -16,7 +16,7 @@ from lowerdeck.pipelines.pipeline import Pipeline
 def legalize(options: LoweringOptions) -> Pipeline:
     # Each pass may build ops that a later one lowers.
     return Pipeline.of(
-        LowerMmaElementwise(),
+        LowerSubgroupMma(options.chip),
         LowerVectorOps(),
         LowerSubgroupOps(options.chip),
         LowerDebugOps(options.chip),
