@@ -50,7 +50,9 @@ class ConvertLinalgToGpu(TargetPass):
         device, overrides = DeviceModule(module), Overrides.parse(self.schedule)
         for function in functions:
             lower_function(function, Site(device, self.target, ir.symbol_name(function)), overrides)
-            ir.run_native(function, "canonicalize,cse")
+            ir.run_native(function, "canonicalize")
+        # The generators repeat constants and subscripts, which every later pass would visit.
+        ir.run_native(module, "cse")
 
 
 def _allocate_on_device(function: ir.Operation) -> None:
