@@ -156,5 +156,7 @@ def _reduce(reducer: Reducer, original: Reproducer, output: str) -> None:
 
 
 def _describe(size: Size) -> str:
-    amount = f"{size.ops:,} ops" if size.ops else f"{size.characters:,} characters"
+    amount = (
+        f"{size.ops:,} op{'s' * (size.ops != 1)}" if size.ops else f"{size.characters:,} characters"
+    )
     return f"{amount} and {size.passes} pass{'es' * (size.passes != 1)}"

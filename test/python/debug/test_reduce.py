@@ -53,7 +53,7 @@ def test_a_diagnostic(reduce, repository):
         repository / "test/cases/shared-over-device-limit.mlir", "--target", "gfx942"
     )
     assert len(reproducer.load_pipeline()) == 1
-    assert "workgroup memory" in reproducer.failure
+    assert "more than the limit of 65536 on gfx942" in reproducer.failure
     assert len(ops) <= 8
 
 

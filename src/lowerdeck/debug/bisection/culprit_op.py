@@ -17,8 +17,8 @@ from lowerdeck.simulator.batch import Threads
 from lowerdeck.simulator.findings import Event
 from lowerdeck.simulator.observer import Access, Observer
 from lowerdeck.simulator.op import Op
-from lowerdeck.simulator.types import FLOATS
-from lowerdeck.simulator.values import Array, Value, leaves, spread
+from lowerdeck.simulator.types import FLOATS, Numeric
+from lowerdeck.simulator.values import Array, Value, from_bytes, leaves, spread
 
 _MAX_RECORDED_VALUES = 1 << 24
 _UNITS_IN_THE_LAST_PLACE = 4
@@ -51,8 +51,8 @@ def _sight(threads: Threads, row: int, operands: Sequence[Value], result: Array)
     shown = [_format(leaf, row) for operand in operands for leaf in leaves(operand)]
     origin = f" from ({', '.join(shown)})" if shown else ""
     action = f"gets {_format(result, row)}{origin}"
-    if threads.op.name == "llvm.load":
-        action = f"reads {_format(result, row)}"
+    if verb := {"llvm.load": "reads", "llvm.store": "writes"}.get(threads.op.name):
+        action = f"{verb} {_format(result, row)}"
     return Sighting(threads.op.name, threads.event(row, action))
 
 
@@ -164,6 +164,11 @@ class _ValueWatcher(Observer):
     def accessed(self, access: Access) -> None:
         if access.writes:
             self.see("store", access.threads, access.addresses - access.region.base, ())
+        if access.stored is not None and access.threads.op.name == "llvm.store":
+            type_ = access.threads.op.operand_types[0]
+            if isinstance(type_, Numeric) and type_.bits <= 64:
+                stored = from_bytes(access.stored, type_)
+                self.see("float" if type_.is_float else "integer", access.threads, stored, ())
 
     def see(self, kind: str, threads: Threads, value: Array, operands: Sequence[Value]) -> None:
         raise NotImplementedError

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from lowerdeck import ir
+from lowerdeck.debug.reduction.crash_site import crash_site, printing_native_stack
 from lowerdeck.debug.reproducer import Reproducer
 from lowerdeck.debug.supervisor import Crashed, supervise
 from lowerdeck.errors import CompileError, FileError
@@ -19,9 +20,7 @@ from lowerdeck.pipelines.pipeline import Pipeline
 if TYPE_CHECKING:
     from lowerdeck.debug.experiment import Experiment
 
-_INCIDENTAL = re.compile(r"0x[0-9a-fA-F]+|%[\w.]+|\b\d+(?:[,.x]\d+)*")
-_LAST_WORDS = re.compile(rb"^.*(?:LLVM ERROR|Assertion|UNREACHABLE).*", re.M)
-_NODE_DUMP = re.compile(r"(Cannot select):.*")
+_INCIDENTAL = re.compile(r"(?P<code_offset>\+0x\w+)|0x\w+|%[\w.]+|\b\d+(?:[,.x]\d+)*")
 
 
 class Case(NamedTuple):
@@ -42,12 +41,13 @@ def is_same_failure(description: str | None, original: str) -> bool:
     """Numbers and the names of values change as a case shrinks; the words must stay."""
     if description is None:
         return False
-    return _INCIDENTAL.sub("", description) == _INCIDENTAL.sub("", original)
+    ours, theirs = (_INCIDENTAL.sub(r"\g<code_offset>", text) for text in (description, original))
+    return ours == theirs
 
 
 @dataclass(frozen=True)
 class CompilerFailure:
-    """A crash of one kind in one pass, or a first error with one message."""
+    """A crash in one pass at one place, or a first error with one message."""
 
     pass_timeout: float
 
@@ -56,7 +56,8 @@ class CompilerFailure:
 
             def compile() -> None:
                 os.dup2(printed.fileno(), 2)
-                case.compile()
+                with printing_native_stack():
+                    case.compile()
 
             try:
                 supervise(compile, self.pass_timeout)
@@ -65,9 +66,8 @@ class CompilerFailure:
                 return "; ".join([refusal.diagnostics[0].message, *blame])
             except Crashed as crashed:
                 printed.seek(0)
-                words = [w.decode(errors="replace") for w in _LAST_WORDS.findall(printed.read())]
-                details = [_NODE_DUMP.sub(r"\1", line) for line in words[:1]]
-                return "; ".join([*str(crashed.crash).split("\nnote: "), *details])
+                site = crash_site(printed.read().decode(errors="replace"))
+                return "; ".join([*str(crashed.crash).split("\nnote: "), *site])
         return None
 
 

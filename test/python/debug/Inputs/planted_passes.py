@@ -31,6 +31,13 @@ def set_operand(position, number):
     return change
 
 
+def through_a_tensor(op):
+    cast = "builtin.unrealized_conversion_cast"
+    with build.before(op):
+        two = build.value(cast, [op.operands[0]] * 2, ir.RankedTensorType.get([2], op.result.type))
+        op.operands[0] = build.value(cast, [two], op.result.type)
+
+
 FAULTS = {
     "swap-subtraction": ("arith.subf", swap_operands),
     "drop-scale": ("arith.divf", bypass),
@@ -41,7 +48,7 @@ FAULTS = {
     "drop-store": ("memref.store", lambda op: op.erase()),
     "wrong-index": ("memref.load", set_operand(1, 0)),
     "wrong-function": ("math.exp", become("math.exp2")),
-    "unlowerable": ("math.exp", become("spirv.GL.Exp")),
+    "unlowerable": ("math.exp", through_a_tensor),
     "lowered-sum": ("llvm.fadd", become("llvm.fsub")),
     "lowered-swap": ("llvm.fdiv", swap_operands),
     "lowered-barrier": (
