@@ -80,6 +80,9 @@ def _check_kernel(kernel: ir.Operation, target: Target) -> None:
     ends = map(ir.terminator, kernel.regions[0].blocks)
     if any(end.name.endswith(".return") and len(end.operands) for end in ends):
         raise ir.error(kernel, "a kernel cannot return a value")
+    for argument in ir.body(kernel).arguments:
+        if isinstance(argument.type, ir.UnrankedMemRefType):
+            raise ir.error(argument, "a kernel's memref arguments need a rank")
     block = LaunchBounds.of(kernel).block or [1, 1, 1]
     limit = target.max_threads_per_block
     if prod(block) > limit or any(map(gt, block, target.max_block)):
@@ -112,13 +115,21 @@ def _is_known_space(space: ir.Attribute | None) -> bool:
     return space is None or str(space).startswith(_NAMED_SPACES)
 
 
+def _is_strided(type_: ir.MemRefType) -> bool:
+    try:
+        type_.get_strides_and_offset()
+    except RuntimeError:
+        return False
+    return True
+
+
 def _why_unsupported(type_: ir.Type) -> str | None:
     if isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType):
         return "a kernel works on memrefs, so bufferize it first"
-    if isinstance(type_, ir.UnrankedMemRefType):
-        return "memrefs in device code need a rank"
-    if isinstance(type_, ir.MemRefType) and not _is_known_space(type_.memory_space):
+    if ir.is_memref(type_) and not _is_known_space(type_.memory_space):
         return "GPUs have no such memory space"
+    if isinstance(type_, ir.MemRefType) and not _is_strided(type_):
+        return "its layout is not strided, so run normalize-memrefs first"
     if isinstance(type_, ir.VectorType) and type_.scalable:
         return "GPUs have no scalable vectors"
     if isinstance(type_, ir.VectorType) and prod(type_.shape) > MAX_VECTOR_ELEMENTS:

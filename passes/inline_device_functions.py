@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.base import Pass
+from lowerdeck.passes.legalization import function_values
 from lowerdeck.passes.legalization.regions import inline_body
 
 MAX_INLINED_OPS = 1_000_000
@@ -21,7 +22,8 @@ class InlineDeviceFunctions(Pass):
     """Inlines every call in a `gpu.module`, and removes the functions that are not kernels.
 
     The back ends take kernels only, so `no_inline` is overruled and recursion is an error. Unlike
-    `inline`, this also puts a callee with branches inside structured control flow.
+    `inline`, this also puts a callee with branches inside structured control flow. An indirect
+    call becomes a choice among the functions that `func.constant` names.
     """
 
     name = "inline-device-functions"
@@ -45,8 +47,9 @@ def _callee(call: ir.Operation) -> str:
 
 
 def _inline_all(gpu_module: ir.Operation) -> None:
-    if ir.find(gpu_module, "func.call_indirect"):
-        ir.run_native(gpu_module, "canonicalize")
+    has_function_values = bool(ir.find(gpu_module, "func.constant", "func.call_indirect"))
+    if has_function_values:
+        function_values.call_directly(gpu_module)
     functions = _definitions(gpu_module)
     calls = _reachable_calls(functions)
     order = _callees_first(calls)
@@ -62,6 +65,8 @@ def _inline_all(gpu_module: ir.Operation) -> None:
     for function in functions.values():
         if not ir.is_kernel(function):
             function.erase()
+        elif has_function_values:
+            function_values.finish_numbering(function)
 
 
 def _reachable_calls(functions: dict[str, ir.Operation]) -> _Calls:
@@ -72,7 +77,7 @@ def _reachable_calls(functions: dict[str, ir.Operation]) -> _Calls:
             ops = ir.walk(functions[name])
             for op in ops:
                 taken = op.name == "llvm.mlir.addressof" and ir.attribute(op, "global_name")
-                if op.name == "func.constant" or taken in functions:
+                if taken in functions:
                     raise ir.error(op, "device code cannot take the address of a function")
             calls[name] = [
                 op

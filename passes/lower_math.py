@@ -12,6 +12,7 @@ from lowerdeck.ir import build, llvm
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.elementwise import (
     element_bits,
+    from_bits,
     on_flat,
     per_element,
     resize,
@@ -65,8 +66,9 @@ class LowerMath(TargetPass):
 
     def run(self, module: ir.Operation) -> None:
         for code in device_code(module):
-            library = _Library(vendor_of(self.target), code)
-            apply_rules(code, {**_NATIVE_RULES, **library.rules()})
+            vendor = vendor_of(self.target)
+            fma = _intrinsic if vendor.has_bf16_fma else _fma
+            apply_rules(code, {**_NATIVE_RULES, "math.fma": fma, **_Library(vendor, code).rules()})
 
 
 def _flags(op: ir.Operation) -> ir.Attribute:
@@ -76,6 +78,34 @@ def _flags(op: ir.Operation) -> ir.Attribute:
 def _intrinsic(op: ir.Operation) -> Replacement:
     name = f"llvm.intr.{_INTRINSICS[op.name]}"
     return on_flat(name, op.operands, op.result.type, fastmathFlags=_flags(op))
+
+
+def _fma(op: ir.Operation) -> Replacement:
+    """LLVM would round a bf16 result twice, which errs where the first rounding makes a tie."""
+    element, f32 = ir.element_type(op.result.type), ir.F32Type.get()
+    if not isinstance(element, ir.BF16Type) or llvm.allows(op, "afn"):
+        return _intrinsic(op)
+    a, b, c = (_resize_float(operand, f32) for operand in op.operands)
+
+    def fma(addend: ir.Value) -> ir.Value:
+        return on_flat("llvm.intr.fma", [a, b, addend], a.type)
+
+    def magnitude(value: ir.Value) -> ir.Value:
+        return on_flat("llvm.intr.fabs", [value], a.type)
+
+    rounded = fma(c)
+    # The difference between a sum and its larger term is exact.
+    lost = build.select(
+        build.compare("oge", magnitude(build.arith("mulf", a, b)), magnitude(c)),
+        build.arith("addf", fma(build.value("arith.negf", [rounded], a.type)), c),
+        fma(build.arith("subf", c, rounded)),
+    )
+    bits = to_bits(rounded)
+    is_tie = build.compare("eq", build.arith("andi", bits, 0xFFFF), 0x8000)
+    is_false_tie = build.arith("andi", is_tie, build.compare("one", lost, 0.0))
+    is_smaller = build.compare("slt", build.arith("xori", bits, to_bits(lost)), 0)
+    nudged = build.select(is_smaller, build.arith("subi", bits, 1), build.arith("addi", bits, 1))
+    return _resize_float(from_bits(build.select(is_false_tie, nudged, bits), f32), element)
 
 
 def _classify(op: ir.Operation) -> Replacement:

@@ -174,6 +174,15 @@ def _bitcast(op: ir.Operation) -> Replacement:
     return shaped_like(build.value(op.name, [flatten(source)], flat_type), type_)
 
 
+def _shuffle(op: ir.Operation) -> Replacement:
+    """The conversion fails on a row that is left unspecified."""
+    mask = ir.attribute(op, "mask")
+    if op.result.type.rank == 1 or min(mask) >= 0:
+        return None
+    rows = ir.DenseI64ArrayAttr.get([max(row, 0) for row in mask])
+    return build.value(op.name, list(op.operands), op.result.type, mask=rows)
+
+
 _PREPARATIONS = {
     "vector.contract": _widen_operands,
     "vector.type_cast": vector_memory.bypass_type_cast,
@@ -187,4 +196,5 @@ _RULES: Mapping[str, Rule] = {
     "vector.extract": _extract,
     "vector.insert": _insert,
     "vector.bitcast": _bitcast,
+    "vector.shuffle": _shuffle,
 }

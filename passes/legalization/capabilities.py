@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 
 from lowerdeck import ir
 from lowerdeck.passes.legalization.rules import enum_case
-from lowerdeck.targets import Feature, Target
+from lowerdeck.targets import Feature, Target, get_target
 
 # By the start of an op's name. The conversion itself checks the finer points.
 _NEEDS: Mapping[str, tuple[Feature, ...]] = {
@@ -22,7 +23,6 @@ _NEEDS: Mapping[str, tuple[Feature, ...]] = {
     "nvvm.cp.async.bulk": ("tma",),
     "nvvm.mbarrier.": ("mbarrier",),
     "nvvm.wgmma.": ("wgmma",),
-    "nvvm.setmaxregister": ("wgmma",),
     "nvvm.redux.": ("subgroup_reduce",),
     "nvvm.cluster.": ("clusters",),
     "nvvm.elect.": ("clusters",),
@@ -39,22 +39,44 @@ _NEEDS: Mapping[str, tuple[Feature, ...]] = {
     "amdgpu.scaled_mfma": ("mfma", "fp8"),
     "amdgpu.gather_to_lds": ("mfma",),
     "amdgpu.wmma": ("wmma",),
-    "rocdl.mfma.": ("mfma",),
-    "rocdl.mfma.scale.": ("mfma", "fp8"),
-    "rocdl.smfmac.": ("mfma",),
-    "rocdl.wmma.": ("wmma",),
-    "rocdl.permlanex16": ("wmma",),
-    "rocdl.permlane16.swap": ("mfma", "fp8"),
-    "rocdl.permlane32.swap": ("mfma", "fp8"),
-    "rocdl.ds.read.tr": ("mfma", "fp8"),
-    "rocdl.cvt.scalef32.": ("mfma", "fp8"),
-    "rocdl.s.barrier.": ("wmma_gfx12",),
-    "rocdl.s.wait.": ("wmma_gfx12",),
 }
 
+_NO_CHIP = "$"  # Only gfx1250 has these.
+_GFX950_SHAPES = r"(16x16x32|32x32x16)\.b?f16|(16x16x64|32x32x32)\.i8"
+_GFX950_SPARSE_SHAPES = r"16x16x128|32x32x64|(16x16x64|32x32x32)\.b?f16"
 
-def _tensor_memory(target: Target, op: ir.Operation) -> bool:
-    return re.fullmatch(r"sm_1[01]\d[af]", target.chip) is not None
+# Instructions that no `Feature` describes: how their names start, and how their chips' names do.
+_CHIPS = {
+    "nvvm": {
+        r"convert\.(f32x2\.to\.b?f16x2|float\.to\.tf32)": r"sm_([89]|1\d\d)",
+        r"convert\..*f8x2": r"sm_(89|9|1\d\d)",
+        r"convert\.(.*f[46]x2|bf16x2\.to\.f8|f8x2\.to\.bf16)": r"sm_1\d\d[af]",
+        r"convert\.f32x4": r"sm_10\da",
+        r"mbarrier\.(.*_tx|try_wait)|fence\.sync_restrict|read\..*aggr": r"sm_(9|1\d\d)",
+        r"setmaxregister|tensormap": r"sm_\d+[af]",
+        r"clusterlaunchcontrol|st\.bulk": r"sm_1\d\d",
+        r"tcgen05": r"sm_1[01]\d[af]",
+        r"mma\..*block_scale": r"sm_12\d[af]",
+    },
+    "rocdl": {
+        r"mfma|(global\.|raw\..*)?load\.(async\.)?(to\.)?lds$": "gfx9",
+        r"mfma\.(f32\.\w+\dbf16|i32\.(16x16x16|32x32x8)i8)$": "gfx90a",
+        r"mfma\..*xf32": "gfx942",
+        r"smfmac|mfma\..*\.(bf|fp|i)8": "gfx9[45]",
+        rf"mfma\.(scale|\w+\.({_GFX950_SHAPES}))|smfmac\.\w+\.({_GFX950_SPARSE_SHAPES})": "gfx950",
+        r"permlane\d+\.swap|ds\.read\.tr|cvt\.scalef32": "gfx950",
+        r"cvt\..*(bf|fp)8": "gfx9[45]|gfx12",
+        r"wmma|permlanex16": "gfx1",
+        r"swmmac|wmma\..*(8_|x32\.iu4)|global\.load\.tr|wave\.id": "gfx12",
+        r"s\.(barrier\.|wait\.|get\.barrier)": "gfx12",
+        r"wmma\.(scale|.*x(4|64|128)\.|.*x32\.b?f16)|swmmac\..*(x128|x64\.b?f16)": _NO_CHIP,
+        r"cluster\.|tensor\.|tanh|\w+\.prefetch|cvt\.scale(\.|f32\.(sr\.)?pk(8|16))": _NO_CHIP,
+        r"ds\.(atomic|load\.tr)|global\.load\.(tr[46]|async\.to)": _NO_CHIP,
+        r"s\.(wait\.(async|tensor)|get\.named|wakeup)": _NO_CHIP,
+    },
+}
+
+_INTRINSIC_DIALECTS = {"llvm.nvvm.": "nvvm", "llvm.amdgcn.": "rocdl"}
 
 
 def _mfma(target: Target, op: ir.Operation) -> bool:
@@ -87,7 +109,6 @@ def _buffer_fmax(target: Target, op: ir.Operation) -> bool:
 
 
 _FORMS: Mapping[str, Callable[[Target, ir.Operation], bool]] = {
-    "nvvm.tcgen05.": _tensor_memory,
     "amdgpu.mfma": _mfma,
     "amdgpu.wmma": _wmma,
     "amdgpu.dpp": _dpp,
@@ -95,15 +116,30 @@ _FORMS: Mapping[str, Callable[[Target, ir.Operation], bool]] = {
     "rocdl.ballot": lambda target, op: ir.bit_width(op.result.type) >= target.subgroup_size,
 }
 
-_RESTRICTED = (*_NEEDS, *_FORMS)
-
 
 def what_is_lacking(target: Target, op: ir.Operation) -> str | None:
     """The op or the form of it that keeps `target` from running `op`, if any."""
-    if not (name := op.name).startswith(_RESTRICTED):
-        return None
-    needed = (need for start, needs in _NEEDS.items() if name.startswith(start) for need in needs)
-    if not all(map(target.has, needed)):
+    name = op.name
+    if name in ("llvm.call_intrinsic", "llvm.call"):
+        name = ir.attribute(op, "intrin" if name == "llvm.call_intrinsic" else "callee", "")
+        return None if _has_intrinsic(target, name) else f"'{name}'"
+    if not _has_op(target.chip, name):
         return f"'{name}'"
-    forms = (allows for start, allows in _FORMS.items() if name.startswith(start))
-    return None if all(allows(target, op) for allows in forms) else f"this form of '{name}'"
+    return None if name not in _FORMS or _FORMS[name](target, op) else f"this form of '{name}'"
+
+
+def _has_intrinsic(target: Target, name: str) -> bool:
+    """Most ops of a vendor's dialect are named after their intrinsics."""
+    return all(
+        dialect == target.dialect and _has_op(target.chip, name.replace(start, f"{dialect}."))
+        for start, dialect in _INTRINSIC_DIALECTS.items()
+        if name.startswith(start)
+    )
+
+
+@cache
+def _has_op(chip: str, name: str) -> bool:
+    dialect, _, rest = name.partition(".")
+    needed = (need for start, needs in _NEEDS.items() if name.startswith(start) for need in needs)
+    limits = (chips for ops, chips in _CHIPS.get(dialect, {}).items() if re.match(ops, rest))
+    return all(map(get_target(chip).has, needed)) and all(re.match(c, chip) for c in limits)

@@ -43,3 +43,13 @@ def _move_blocks(source: ir.Region, result_types: Sequence[ir.Type]) -> list[ir.
                 build.op("scf.yield", list(end.operands))
             end.erase()
     return list(scope.results)
+
+
+def take_body(owner: ir.Operation, arguments: Sequence[ir.Value]) -> list[ir.Value]:
+    """Moves the one block of `owner` to the insertion point, and gives what it yields."""
+    for parameter, argument in zip(ir.body(owner).arguments, arguments, strict=True):
+        parameter.replace_all_uses_with(argument)
+    *ops, end = ir.ops_in(ir.body(owner))
+    for op in ops:
+        ir.InsertionPoint.current.insert(op.detach_from_parent())
+    return list(end.operands)

@@ -69,3 +69,10 @@ def value_types(code: ir.Operation) -> dict[ir.Type, ir.Value]:
         for value in ir.body(op).arguments if is_definition else op.results:
             found.setdefault(value.type, value)
     return found
+
+
+def all_values(function: ir.Operation) -> list[ir.Value]:
+    ops = ir.walk(function)
+    blocks = [block for op in ops for region in op.regions for block in region.blocks]
+    results = [result for op in ops for result in op.results]
+    return [*results, *(argument for block in blocks for argument in block.arguments)]

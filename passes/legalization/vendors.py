@@ -65,6 +65,10 @@ class Vendor(ABC):
         return None
 
     @property
+    def has_bf16_fma(self) -> bool:
+        return False
+
+    @property
     def members_type(self) -> ir.Type:
         return build.int_type(self.target.subgroup_size)
 
@@ -92,6 +96,10 @@ class _Nvidia(Vendor):
         "add": "add", "and": "and", "or": "or", "xor": "xor",
         "minsi": "min", "maxsi": "max", "minui": "umin", "maxui": "umax",
     }  # fmt: skip
+
+    @property
+    def has_bf16_fma(self) -> bool:
+        return self.target.has("bf16")
 
     def math_function(self, name: str, bits: int, *, approximate: bool) -> str:
         if bits == 64:

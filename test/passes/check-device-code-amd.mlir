@@ -21,3 +21,41 @@ gpu.module @kernels {
     return %d : vector<4xi32>
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  func.func @later_chip(%x: f32) -> f32 {
+    // expected-error @+1 {{gfx1201 lacks 'rocdl.tanh'}}
+    %y = rocdl.tanh %x f32 -> f32
+    return %y : f32
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  func.func @other_vendor() -> i32 {
+    // expected-error @+1 {{gfx1201 lacks 'llvm.nvvm.activemask'}}
+    %m = llvm.call_intrinsic "llvm.nvvm.activemask"() : () -> i32
+    return %m : i32
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @+1 {{its layout is not strided}}
+  gpu.func @tiled(%x: memref<8xf32, affine_map<(i) -> (i floordiv 4, i mod 4)>>) kernel {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @+1 {{a kernel's memref arguments need a rank}}
+  gpu.func @unranked(%x: memref<*xf32>) kernel {
+    gpu.return
+  }
+}

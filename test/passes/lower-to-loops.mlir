@@ -48,9 +48,9 @@ func.func @host(%from: memref<4xf32>, %to: memref<4xf32>) {
 
 gpu.module @kernels {
   gpu.func @warps() kernel {
-    // expected-error @+1 {{scf.forall can be mapped to threads or to blocks}}
+    // expected-error @+1 {{scf.forall can be mapped to blocks, warps, threads or lanes}}
     scf.forall (%i) in (4) {
-    } {mapping = [#gpu.warp<x>]}
+    } {mapping = [#gpu.warpgroup<x>]}
     gpu.return
   }
 }

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lowerdeck import ir
-from lowerdeck.ir import build, llvm
+from lowerdeck.ir import build, llvm, memrefs
 from lowerdeck.passes.legalization.elementwise import convert, elements, extract, insert
 from lowerdeck.passes.legalization.mma.fragments import Fragment
 from lowerdeck.passes.legalization.mma.matrix import PREFIX, Matrix, elementwise, matrices_of
+from lowerdeck.passes.legalization.rules import all_values
 from lowerdeck.passes.legalization.vendors import Vendor
 
 _SIDE = 16
@@ -21,7 +22,7 @@ def lower_to_fragments(
 ) -> None:
     """Replaces `ops`, and gives every matrix that passes through control flow its new type."""
     fragments = [[Fragment(item, width, vendor) for item in matrices_of(op)] for op in ops]
-    for value in _values(function):
+    for value in all_values(function):
         if (matrix := Matrix.of(value.type)) is None:
             continue
         if value in list(ir.body(function).arguments):
@@ -36,13 +37,6 @@ def lower_to_fragments(
         if result is not None:
             op.result.replace_all_uses_with(result)
         op.erase()
-
-
-def _values(function: ir.Operation) -> list[ir.Value]:
-    ops = ir.walk(function)
-    blocks = [block for op in ops for region in op.regions for block in region.blocks]
-    results = [result for op in ops for result in op.results]
-    return [*results, *(argument for block in blocks for argument in block.arguments)]
 
 
 def _as(scalar: ir.Value, type_: ir.Type) -> ir.Value:
@@ -70,7 +64,9 @@ class _Window:
         shape = [fragment.lines, fragment.line_length]
         start = fragment.own_start()
         positions = [build.arith("addi", start, step) for step in range(fragment.run_length)]
-        return cls(_strided_view(memref, indices, shape, strides), fragment.own_line(), positions)
+        return cls(
+            memrefs.strided_view(memref, indices, shape, strides), fragment.own_line(), positions
+        )
 
     def indices(self, position: ir.Value) -> list[ir.Value]:
         return [_to_index(self.line), _to_index(position)]
@@ -78,26 +74,6 @@ class _Window:
 
 def _to_index(number: ir.Value) -> ir.Value:
     return build.cast("index_castui", number, build.index_type())
-
-
-def _strided_view(
-    memref: ir.Value, corner: Sequence[ir.Value], shape: list[int], strides: list[int]
-) -> ir.Value:
-    element, space, rank = memref.type.element_type, memref.type.memory_space, memref.type.rank
-    types = [ir.MemRefType.get([], element, None, space), *[build.index_type()] * (1 + 2 * rank)]
-    base, offset, *numbers = build.op("memref.extract_strided_metadata", [memref], types).results
-    for index, stride in zip(corner, numbers[rank:], strict=True):
-        offset = build.arith("addi", offset, build.arith("muli", index, stride))
-    dynamic = ir.ShapedType.get_dynamic_stride_or_offset()
-    return build.value(
-        "memref.reinterpret_cast",
-        [base, offset],
-        ir.MemRefType.get(shape, element, ir.StridedLayoutAttr.get(dynamic, strides), space),
-        segments=[1, 1, 0, 0],
-        static_offsets=ir.DenseI64ArrayAttr.get([dynamic]),
-        static_sizes=ir.DenseI64ArrayAttr.get(shape),
-        static_strides=ir.DenseI64ArrayAttr.get(strides),
-    )
 
 
 def _load(op: ir.Operation, fragment: Fragment) -> ir.Value:

@@ -198,3 +198,16 @@ def test_the_bytes_of_a_float_are_stored_as_they_are(machine, element):
         vector.store %bytes, %out[%t, %c0] : !out, {bytes_}"""
     machine.run(body, block=32, x=x, out=out)
     assert_same(out.ravel(), (x * x).view(np.int8))
+
+
+@on("sm_75", "gfx942", "gfx950")
+def test_fma_on_bf16_rounds_once(machine):
+    """The products, 289 and 259, lie halfway between two numbers."""
+    a, b, c, expected = np.array(
+        [
+            (17, 17, 1e-30, 290), (17, 17, -1e-30, 288), (17, 17, 0, 288), (7, 37, 0, 260),
+            (7, 37, -1e-30, 258), (-7, 37, 1e-30, -258), (1, 1, 256, 256), (np.inf, 1, 1, np.inf),
+        ],
+        DTYPES["bf16"],
+    ).T.copy()  # fmt: skip
+    assert_same(machine.map(["math.fma %a, %b, %c : bf16"], "bf16", a, b, c)[0], expected)

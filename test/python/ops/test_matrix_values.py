@@ -70,7 +70,8 @@ def test_lanes_reach_every_element_of_a_widened_matrix(machine):
     x, y = random("f16", 16, 16), np.zeros((16, 16), np.float32)
     narrow, wide = (f'!gpu.mma_matrix<16x16x{element}, "COp">' for element in ("f16", "f32"))
     body = f"""
-        %h = gpu.subgroup_mma_load_matrix %x[%c0, %c0] {{leadDimension = 16 : index}} : !x -> {narrow}
+        %h = gpu.subgroup_mma_load_matrix %x[%c0, %c0] {{leadDimension = 16 : index}}
+            : !x -> {narrow}
         %w = gpu.subgroup_mma_elementwise extf %h : ({narrow}) -> {wide}
         %count = arith.constant {256 // machine.lanes} : index
         %r = scf.for %i = %c0 to %count step %c1 iter_args(%m = %w) -> {wide} {{

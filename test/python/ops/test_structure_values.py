@@ -138,3 +138,104 @@ def test_a_view_may_run_backwards(machine):
     x, out = np.arange(64, dtype=np.float32), np.zeros(32, np.float32)
     machine.run(body, block=32, x=x, out=out)
     assert_same(out, x[62::-2])
+
+
+@on()
+def test_functions_are_passed_and_chosen_at_run_time(machine):
+    functions = """
+        func.func @same(%v: f32) -> f32 { return %v : f32 }
+        func.func @negated(%v: f32) -> f32 {
+          %r = arith.negf %v : f32
+          return %r : f32
+        }
+        func.func @apply(%f: (f32) -> f32, %v: f32) -> f32 {
+          %r = func.call_indirect %f(%v) : (f32) -> f32
+          return %r : f32
+        }"""
+    body = """
+        %same = func.constant @same : (f32) -> f32
+        %negated = func.constant @negated : (f32) -> f32
+        %odd = arith.index_cast %t : index to i1
+        %f = arith.select %odd, %negated, %same : (f32) -> f32
+        %v = memref.load %x[%t] : !x
+        %r = func.call @apply(%f, %v) : ((f32) -> f32, f32) -> f32
+        memref.store %r, %x[%t] : !x"""
+    x = np.arange(1, 5, dtype=np.float32)
+    machine.run(body, block=4, beside=functions, x=x)
+    assert_same(x, [1, -2, 3, -4])
+
+
+@on()
+@pytest.mark.parametrize("axis", [0, 1])
+def test_softmax_in_one_thread(machine, axis):
+    x, y = 100 + random("f32", 3, 5), np.zeros((3, 5), np.float32)
+    machine.run(f"linalg.softmax dimension({axis}) ins(%x : !x) outs(%y : !y)", x=x, y=y)
+    weights = np.exp(x - 100)
+    np.testing.assert_allclose(y, weights / weights.sum(axis, keepdims=True), rtol=1e-6)
+
+
+@on()
+def test_a_strided_dma_fetches_a_tile(machine):
+    x, y = random("i32", 4, 8), np.zeros((3, 2), np.int32)
+    body = """
+        %c2 = arith.constant 2 : index
+        %c6 = arith.constant 6 : index
+        %c8 = arith.constant 8 : index
+        %tag = memref.alloc() : memref<1xi32>
+        %tile = memref.alloc() : memref<3x2xi32, 3>
+        memref.dma_start %x[%c1, %c2], %tile[%c0, %c0], %c6, %tag[%c0], %c8, %c2
+            : !x, memref<3x2xi32, 3>, memref<1xi32>
+        memref.dma_wait %tag[%c0], %c6 : memref<1xi32>
+        affine.dma_start %tile[0, 0], %y[0, 0], %tag[0], %c6 : memref<3x2xi32, 3>, !y, memref<1xi32>
+        affine.dma_wait %tag[0], %c6 : memref<1xi32>"""
+    machine.run(body, x=x, y=y)
+    assert_same(y, x[1:, 2:4])
+
+
+@on()
+def test_a_scoped_buffer_grows_and_loses_its_rank(machine):
+    x = np.zeros(4, np.int64)
+    body = """memref.alloca_scope {
+          %small = memref.alloc() : memref<4xindex>
+          memref.store %t, %small[%t] : memref<4xindex>
+          %large = memref.realloc %small : memref<4xindex> to memref<8xindex>
+          %any = memref.cast %large : memref<8xindex> to memref<*xindex>
+          %rank = memref.rank %any : memref<*xindex>
+          %size = memref.dim %any, %c0 : memref<*xindex>
+          %again = memref.cast %any : memref<*xindex> to memref<?xindex>
+          %kept = memref.load %again[%t] : memref<?xindex>
+          %sum = affine.apply affine_map<(a, b, c) -> (a * 100 + b * 10 + c)>(%rank, %size, %kept)
+          %r = arith.index_cast %sum : index to i64
+          memref.store %r, %x[%t] : !x
+        }"""
+    machine.run(body, block=4, x=x)
+    assert_same(x, [180, 181, 182, 183])
+
+
+@on()
+def test_warps_and_lanes_share_a_forall(machine):
+    x = np.zeros((5, 70), np.int32)
+    body = """%one = arith.constant 1 : i32
+        scf.forall (%i) in (5) {
+          scf.forall (%j) in (70) {
+            %old = memref.atomic_rmw addi %one, %x[%i, %j] : (i32, !x) -> i32
+          } {mapping = [#gpu.lane<linear_dim_0>]}
+        } {mapping = [#gpu.warp<x>]}"""
+    machine.run(body, block=80, x=x)
+    assert_same(x, np.ones_like(x))
+
+
+@on()
+def test_lane_0_works_on_what_all_lanes_hold(machine):
+    x, y = random("f32", 32, 2), np.zeros((2, 32), np.float32)
+    body = """
+        %row = vector.load %x[%t, %c0] : !x, vector<1x2xf32>
+        %column = gpu.warp_execute_on_lane_0(%t)[32]
+            args(%row : vector<1x2xf32>) -> (vector<2x1xf32>) {
+        ^bb0(%rows: vector<32x2xf32>):
+          %columns = vector.shape_cast %rows : vector<32x2xf32> to vector<2x32xf32>
+          gpu.yield %columns : vector<2x32xf32>
+        }
+        vector.store %column, %y[%c0, %t] : !y, vector<2x1xf32>"""
+    machine.run(body, block=32, x=x, y=y)
+    assert_same(y, x.reshape(2, 32))
