@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 from lowerdeck import ir
-from lowerdeck.analysis.ownership.model import Place, is_tensor
+from lowerdeck.analysis.ownership.guards import Distinct, Guard
+from lowerdeck.analysis.ownership.model import Comparison, Place, is_tensor
 from lowerdeck.analysis.ownership.placement import Dealloc
 from lowerdeck.ir import build
 
@@ -39,17 +40,26 @@ def _block_at(place: Place) -> ir.Block:
 
 
 def _build_guarded(dealloc: Dealloc) -> None:
-    guard = dealloc.guard
-    if guard is None:
+    if dealloc.guard is None:
         _build(dealloc)
-        return
-    boolean = build.int_type(1)
-    flag = (
-        guard.flag.value
-        if guard.flag
-        else build.value("sparse_tensor.has_runtime_library", [], boolean)
-    )
-    build.if_(flag if guard.frees_if else build.arith("xori", flag, 1), partial(_build, dealloc))
+    else:
+        build.if_(_passes(dealloc.guard, dealloc.buffer), partial(_build, dealloc))
+
+
+def _passes(guard: Guard, buffer: ir.Value) -> ir.Value:
+    if isinstance(guard, Distinct):
+        address = address_of(buffer)
+        differences = [build.compare("ne", address, address_of(o.value)) for o in guard.others]
+        return reduce(partial(build.arith, "andi"), differences)
+    if guard.history is None:
+        flag = build.value("sparse_tensor.has_runtime_library", [], build.int_type(1))
+    elif isinstance(flag := guard.history.value, Comparison):
+        flag = build.compare(*flag)
+    return flag if guard.frees_if else build.arith("xori", flag, 1)
+
+
+def address_of(memref: ir.Value) -> ir.Value:
+    return build.value("memref.extract_aligned_pointer_as_index", [memref], build.index_type())
 
 
 def _build(dealloc: Dealloc) -> None:

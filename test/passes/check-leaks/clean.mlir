@@ -97,3 +97,19 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+func.func @first_iteration_borrows(%first: memref<f32>, %n: index) -> memref<f32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %last = scf.for %i = %c0 to %n step %c1 iter_args(%old = %first) -> memref<f32> {
+    %new = memref.alloc() : memref<f32>
+    memref.copy %old, %new : memref<f32> to memref<f32>
+    %is_ours = arith.cmpi sgt, %i, %c0 : index
+    scf.if %is_ours {
+      memref.dealloc %old : memref<f32>
+    }
+    scf.yield %new : memref<f32>
+  }
+  memref.copy %last, %first : memref<f32> to memref<f32>
+  return %last : memref<f32>
+}

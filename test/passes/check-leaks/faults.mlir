@@ -100,3 +100,22 @@ func.func @bad_frees() {
 
 // expected-error @below {{lowerdeck.ownership must be "owned" or "borrowed"}}
 func.func private @misspelt(memref<f32> {lowerdeck.ownership = "mine"})
+
+// -----
+
+func.func @freed_after_the_first_iteration() {
+  %c1 = arith.constant 1 : index
+  %c9 = arith.constant 9 : index
+  // expected-note @below {{allocated here}}
+  %a = memref.alloc() : memref<f32>
+  // expected-note @below {{the loop runs again}}
+  scf.for %i = %c1 to %c9 step %c1 {
+    %repeats = arith.cmpi ne, %i, %c1 : index
+    scf.if %repeats {
+      // expected-error @+2 {{double free}}
+      // expected-note @below {{it was freed here}}
+      memref.dealloc %a : memref<f32>
+    }
+  }
+  return
+}

@@ -91,10 +91,11 @@ func.func @replaced_in_a_loop(%n: index) {
 // -----
 
 // CHECK-LABEL: @borrowed_then_owned
-//       CHECK: scf.for {{.*}} -> (memref<f32>, i1)
-//       CHECK: scf.if
-//       CHECK: memref.dealloc
-//   CHECK-NOT: bufferization
+//       CHECK: scf.for %[[I:.*]] = %[[START:[a-z0-9]*]] {{.*}} iter_args(%[[OLD:[a-z0-9]*]] =
+//       CHECK: %[[REPEATS:.*]] = arith.cmpi ne, %[[I]], %[[START]]
+//  CHECK-NEXT: scf.if %[[REPEATS]]
+//  CHECK-NEXT: memref.dealloc %[[OLD]]
+//   CHECK-NOT: dealloc
 func.func @borrowed_then_owned(%first: memref<f32>, %n: index, %step: index) -> memref<f32> {
   %last = scf.for %i = %step to %n step %step iter_args(%old = %first) -> memref<f32> {
     %new = memref.alloc() : memref<f32>
@@ -102,6 +103,55 @@ func.func @borrowed_then_owned(%first: memref<f32>, %n: index, %step: index) -> 
     scf.yield %new : memref<f32>
   }
   return %last : memref<f32>
+}
+
+// -----
+
+func.func private @is_full(memref<f32>) -> i1
+
+// CHECK-LABEL: @replaced_on_some_iterations
+//       CHECK: %[[LAST:.*]] = scf.for {{.*}} iter_args(%[[OLD:[a-z0-9]*]] = %[[FIRST:[a-z0-9]*]])
+//       CHECK: %[[NEXT:.*]] = scf.if
+//       CHECK: extract_aligned_pointer_as_index %[[OLD]]
+//       CHECK: extract_aligned_pointer_as_index %[[FIRST]]
+//       CHECK: extract_aligned_pointer_as_index %[[NEXT]]
+//       CHECK: gpu.dealloc %[[OLD]]
+//       CHECK: gpu.memcpy
+//       CHECK: extract_aligned_pointer_as_index %[[FIRST]]
+//       CHECK: gpu.dealloc %[[LAST]]
+func.func @replaced_on_some_iterations(%first: memref<f32>, %n: index, %step: index) {
+  %last = scf.for %i = %step to %n step %step iter_args(%old = %first) -> memref<f32> {
+    %full = func.call @is_full(%old) : (memref<f32>) -> i1
+    %next = scf.if %full -> memref<f32> {
+      %new = gpu.alloc () : memref<f32>
+      scf.yield %new : memref<f32>
+    } else {
+      scf.yield %old : memref<f32>
+    }
+    scf.yield %next : memref<f32>
+  }
+  gpu.memcpy %first, %last : memref<f32>, memref<f32>
+  return
+}
+
+// -----
+
+// No value names the whole allocation in the next iteration, so MLIR's deallocation takes over.
+// CHECK-LABEL: @slices_in_a_loop
+//       CHECK: scf.for {{.*}} -> (memref<4xf32>, i1)
+//       CHECK: memref.dealloc
+//   CHECK-NOT: bufferization
+//   CHECK-NOT: call
+func.func @slices_in_a_loop(%first: memref<4xf32>, %n: index, %step: index) {
+  %last = scf.for %i = %step to %n step %step iter_args(%old = %first) -> memref<4xf32> {
+    %new = memref.alloc() : memref<8xf32>
+    %half = memref.reinterpret_cast %new to offset: [0], sizes: [4], strides: [1]
+        : memref<8xf32> to memref<4xf32>
+    memref.copy %old, %half : memref<4xf32> to memref<4xf32>
+    scf.yield %half : memref<4xf32>
+  }
+  memref.copy %last, %first : memref<4xf32> to memref<4xf32>
+  return
 }
 
 // -----

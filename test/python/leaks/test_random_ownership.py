@@ -49,5 +49,7 @@ def test_inserted_deallocs_end_the_leaks_and_break_nothing(is_structured):
         after = faults_of(module, "main")
         assert after <= before, seed
         assert declined or "leak" not in after, seed
+        if not declined and before <= {"leak"} and not faults_of(module, "helper"):
+            assert not diagnostics_of("check-leaks", module), seed
         mended += "leak" in before - after
-    assert mended >= 8
+    assert mended >= 12

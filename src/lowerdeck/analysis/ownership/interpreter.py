@@ -23,7 +23,10 @@ from lowerdeck.analysis.ownership.effects import Effects, is_known
 from lowerdeck.analysis.ownership.model import (
     Abstract,
     Address,
+    Comparison,
+    Counter,
     Event,
+    History,
     Opaque,
     Owner,
     Place,
@@ -63,6 +66,8 @@ class Interpreter:
             for type_ in ir.body(function).arguments.types
         ]
         results = self._run_region(function, 0, arguments)
+        # The end of a loop may have ruled out paths that looked possible within it.
+        state.misuses = [misuse for misuse in state.misuses if misuse.paths.is_possible()]
         if results is None:
             results = [Reference({}) for _ in ir.attribute(function, "function_type").results]
         return Summary(arguments, results, state.has_runtime_library)
@@ -211,7 +216,7 @@ class Interpreter:
         for value in list(op.operands)[: total - count]:
             state.use(state.reference(value), op)
         initial = [self._effects.forwarded(op, number) for number in range(total - count, total)]
-        return [Opaque() if isinstance(content, int) else content for content in initial]
+        return [Opaque() if isinstance(content, int | Counter) else content for content in initial]
 
     @contextmanager
     def _iteration(self) -> Iterator[Callable[[Sequence[Abstract], Sequence[Abstract]], bool]]:
@@ -241,26 +246,43 @@ class Interpreter:
         state, carried, running = self._state, initial, ALWAYS
         alternatives = [(ALWAYS, initial)]
         rounds = rounds_needed(op.results.types if is_carried else ())
-        for done in range(rounds):
-            enters = self._enters(op, done, rounds)
+        treats_first_apart = False
+        for done in range(rounds + 1):
+            if done == rounds and not treats_first_apart:
+                break
+            enters = self._enters(op, done, rounds + treats_first_apart)
             with state.only_on(running):
                 state.decide(enters, op, "the loop runs again" if done else "the loop is entered")
                 state.decide(~enters, op, "the loop ends" if done else "the loop does not run")
             running &= enters
             if state.path & running is NEVER:
                 break
+            counters = self._count(op, done, enters) if op.name == "scf.for" else []
             with state.only_on(running), self._iteration() as repeats:
-                yielded = self._run_region(op, index, carried) or []
+                yielded = self._run_region(op, index, [*counters, *carried]) or []
                 if not is_carried:
                     for content in yielded:
                         state.doubt(content, op, f"it is yielded to '{op.name}'")
                     yielded = carried
-                is_last = repeats(carried, yielded)
+                treats_first_apart |= any(counter.is_tested for counter in counters)
+                is_last = (done or not treats_first_apart) and repeats(carried, yielded)
             carried = [Opaque() if isinstance(item, int | Opaque) else item for item in yielded]
             alternatives.insert(0, (running, carried))
             if is_last:
                 break
         return state.merge(alternatives)
+
+    def _count(self, loop: ir.Operation, done: int, enters: Condition) -> list[Counter]:
+        """The counter of the next iteration. Notes the tests that a dealloc could make of it."""
+        state, (start, stop, *_) = self._state, loop.operands
+        counter = Counter(state.number(start), ALWAYS if done else NEVER)
+        if not done:
+            entered = Comparison("ult" if "unsignedCmp" in loop.attributes else "slt", start, stop)
+            state.flags.setdefault(loop, History(entered, state.place)).add(state.time, enters)
+        repeats = Comparison("ne", ir.body(loop).arguments[0], start)
+        history = state.repeats.setdefault(loop, History(repeats, state.place))
+        history.add(state.time, counter.repeats)
+        return [counter]
 
     def _enters(self, op: ir.Operation, done: int, rounds: int) -> Condition:
         """Whether the loop runs again after `done` iterations. Only `rounds` are followed."""
@@ -304,7 +326,9 @@ class Interpreter:
                 with self._iteration():
                     yielded = self._run_region(op, 1, passed) or []
                 is_last = repeats(carried, yielded)
-                carried = [Opaque() if isinstance(item, int) else item for item in yielded]
+                carried = [
+                    Opaque() if isinstance(item, int | Counter) else item for item in yielded
+                ]
         state.path.rule_out()
         state.path = entry
         return merge_flows(state, exits).values if exits else None

@@ -53,6 +53,10 @@ class Allocation:
     tokens: list[Token] = field(default_factory=list)
 
     @property
+    def is_memref(self) -> bool:
+        return not any(map(is_tensor, self.site.results.types))
+
+    @property
     def leaked(self) -> Condition:
         is_unused = self.site.name == "tensor.empty" and self.used is NEVER
         is_placeholder = is_unused and not is_sparse(self.site.result)
@@ -92,6 +96,17 @@ class Token:
 
 class Opaque:
     """A value of which only the identity is known."""
+
+
+@dataclass(eq=False)
+class Counter(Opaque):
+    """The counter of an `scf.for` in one iteration."""
+
+    start: Opaque | int
+    repeats: Condition
+    """Whether an iteration came before this one."""
+    is_tested: bool = False
+    """Whether the body has asked that."""
 
 
 Abstract: TypeAlias = "Reference | Condition | Address | Token | Opaque | int"
@@ -136,6 +151,14 @@ class Place:
         return other is self
 
 
+class Comparison(NamedTuple):
+    """An `arith.cmpi` that the function does not have, and that a dealloc may bring along."""
+
+    predicate: str
+    lhs: ir.Value
+    rhs: ir.Value
+
+
 T = TypeVar("T")
 
 
@@ -144,13 +167,35 @@ class History(Generic[T]):
     """What an SSA value was, each time that its definition ran."""
 
     value: ir.Value
+    """Or, for a flag, a `Comparison`."""
     place: Place
     times: list[int] = field(default_factory=list)
     contents: list[T] = field(default_factory=list)
 
     def at(self, time: int) -> tuple[int, T] | None:
-        index = bisect_right(self.times, time) - 1
-        return None if index < 0 else (self.times[index], self.contents[index])
+        """None unless it has been defined in the latest run through its place."""
+        index, visits = bisect_right(self.times, time) - 1, self.place.visits
+        run = bisect_right(visits, time, key=lambda visit: visit.start) - 1
+        if index < 0 or self.times[index] < visits[run].start:
+            return None
+        return self.times[index], self.contents[index]
+
+    def add(self, time: int, content: T) -> None:
+        self.times.append(time)
+        self.contents.append(content)
+
+
+Holder = History[Reference]
+
+
+def targets_of(holder: Holder) -> list[Allocation]:
+    return list({key: None for reference in holder.contents for key in reference.targets})
+
+
+def latest(events: Sequence[Event], paths: Condition) -> int:
+    return next(
+        (event.time for event in reversed(events) if (event.paths & paths).is_possible()), 0
+    )
 
 
 @dataclass(frozen=True)

@@ -7,38 +7,30 @@ an allocation that leaks there and that nothing mentions afterwards.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lowerdeck import ir
 from lowerdeck.analysis.ownership import graphs
-from lowerdeck.analysis.ownership.conditions import ALWAYS, NEVER, Condition, Variable
+from lowerdeck.analysis.ownership.conditions import NEVER, Condition
 from lowerdeck.analysis.ownership.findings import leaking_allocations, undecided
 from lowerdeck.analysis.ownership.functions import OVERWHELMED, FunctionOwnership, too_complex
+from lowerdeck.analysis.ownership.guards import Guard, Guards
 from lowerdeck.analysis.ownership.model import (
     Allocation,
-    Event,
     Finding,
     History,
+    Holder,
     Place,
-    Reference,
     Token,
     Visit,
     is_tensor,
+    latest,
+    targets_of,
 )
 from lowerdeck.analysis.ownership.sparse import is_sparse
 from lowerdeck.analysis.ownership.state import State
-
-Holder = History[Reference]
-
-
-@dataclass(frozen=True)
-class Guard:
-    flag: History[Condition] | None
-    """None stands for `sparse_tensor.has_runtime_library`."""
-    frees_if: bool
 
 
 @dataclass
@@ -96,15 +88,11 @@ def _plan(state: State) -> Plan:
     return plan
 
 
-def _targets(holder: Holder) -> list[Allocation]:
-    return list({key: None for reference in holder.contents for key in reference.targets})
-
-
 def _groups(state: State) -> Iterator[tuple[list[Allocation], list[Holder]]]:
     """The leaking allocations that share values, with those values in program order."""
     leaking = dict.fromkeys(leaking_allocations(state))
     held: dict[Allocation | Holder, list[Allocation | Holder]] = {
-        holder: [key for key in _targets(holder) if key in leaking]
+        holder: [key for key in targets_of(holder) if key in leaking]
         for holder in state.buffers.values()
         if not any(reference.is_slice for reference in holder.contents)
     }
@@ -119,19 +107,15 @@ def _groups(state: State) -> Iterator[tuple[list[Allocation], list[Holder]]]:
 
 
 def _is_superseded(holder: Holder) -> bool:
-    return any(key.updates and key.updates[-1].time > holder.times[-1] for key in _targets(holder))
-
-
-def _latest(events: Sequence[Event], paths: Condition) -> int:
-    return next(
-        (event.time for event in reversed(events) if (event.paths & paths).is_possible()), 0
+    return any(
+        key.updates and key.updates[-1].time > holder.times[-1] for key in targets_of(holder)
     )
 
 
 def _places_below(holder: Holder) -> Iterator[Place]:
     """The places where the holder is in scope and its allocations' fate may still be open."""
     start = holder.times[0]
-    end = max((key.mentions[-1].time for key in _targets(holder) if key.mentions), default=0)
+    end = max((key.mentions[-1].time for key in targets_of(holder) if key.mentions), default=0)
     waiting = [holder.place]
     while waiting:
         place = waiting.pop()
@@ -150,19 +134,19 @@ def _places_below(holder: Holder) -> Iterator[Place]:
 class _Planner:
     def __init__(self, state: State) -> None:
         self._remaining: dict[Allocation, Condition] = {}
-        self._state = state
-        self._flags: dict[Variable, list[History[Condition] | None]] = defaultdict(list)
-        self._flags[state.has_runtime_library.variable].append(None)
-        for flag in state.flags.values():
-            for variable in {item.variable for item in flag.contents if not item.is_constant}:
-                self._flags[variable].append(flag)
+        self._guards = Guards(state)
 
     def cover(self, allocations: list[Allocation], holders: list[Holder]) -> list[Dealloc] | None:
         self._remaining = {allocation: allocation.leaked for allocation in allocations}
         deallocs = []
-        for candidates in (self._in_own_block, self._in_branches, self._under_guards):
+        for candidates in (
+            self._in_own_block,
+            self._in_branches,
+            self._under_flags,
+            self._under_address_tests,
+        ):
             for holder in holders:
-                targets = _targets(holder)
+                targets = targets_of(holder)
                 for dealloc in candidates(holder):
                     if not self._any_left(targets):
                         break
@@ -181,23 +165,27 @@ class _Planner:
     def _in_branches(self, holder: Holder) -> Iterator[Dealloc]:
         return (Dealloc(holder.value, place, None) for place in _places_below(holder))
 
-    def _under_guards(self, holder: Holder) -> Iterator[Dealloc]:
+    def _under_flags(self, holder: Holder) -> Iterator[Dealloc]:
         deciding = {
             variable: None
-            for key in _targets(holder)
+            for key in targets_of(holder)
             for variable in self._remaining.get(key, NEVER).variables()
         }
         for place in _places_below(holder):
-            for flag in (flag for variable in deciding for flag in self._flags[variable]):
-                if flag is None or flag.place.dominates(place):
-                    yield Dealloc(holder.value, place, Guard(flag, frees_if=True))
-                    yield Dealloc(holder.value, place, Guard(flag, frees_if=False))
+            for guard in self._guards.flags(holder, place, deciding):
+                yield Dealloc(holder.value, place, guard)
+
+    def _under_address_tests(self, holder: Holder) -> Iterator[Dealloc]:
+        for place in _places_below(holder):
+            for guard in self._guards.addresses(holder, place):
+                yield Dealloc(holder.value, place, guard)
 
     def _take(self, holder: Holder, dealloc: Dealloc) -> bool:
         """Completes `dealloc` and counts what it frees, if it is right on every visit."""
         remaining: dict[Allocation, Condition] = {}
         for visit in dealloc.place.visits:
-            held, guarded = holder.at(visit.end), self._guarded(dealloc.guard, visit)
+            held = holder.at(visit.end)
+            guarded = held and self._guards.outcome(dealloc.guard, held[1], visit)
             if held is None or guarded is None:
                 return False
             for allocation, paths in held[1].targets.items():
@@ -205,9 +193,9 @@ class _Planner:
                 if not freed.is_possible():
                     continue
                 left = remaining.get(allocation, self._remaining.get(allocation, NEVER))
-                ready = max(held[0], guarded[0], _latest(allocation.mentions, freed))
+                ready = max(held[0], guarded[0], latest(allocation.mentions, freed))
                 # Inserting into a sparse tensor moves its storage: only the newest value has it.
-                is_stale = _latest(allocation.updates, freed) > held[0]
+                is_stale = latest(allocation.updates, freed) > held[0]
                 if (
                     ready > visit.end
                     or (freed - left).is_possible()
@@ -224,13 +212,6 @@ class _Planner:
         dealloc.is_async = any(allocation.is_async for allocation in remaining)
         self._remaining |= remaining
         return True
-
-    def _guarded(self, guard: Guard | None, visit: Visit) -> tuple[int, Condition] | None:
-        """The time from which the guard can be tested, and the paths that pass it."""
-        if guard is None:
-            return 0, ALWAYS
-        known = guard.flag.at(visit.end) if guard.flag else (0, self._state.has_runtime_library)
-        return known and (known[0], known[1] if guard.frees_if else ~known[1])
 
 
 def _order_after_tokens(

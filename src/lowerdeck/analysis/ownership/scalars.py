@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from lowerdeck import ir
 from lowerdeck.analysis.ownership.conditions import ALWAYS, NEVER, Condition, any_of
-from lowerdeck.analysis.ownership.model import Abstract, Address, Owner, Reference
+from lowerdeck.analysis.ownership.model import Abstract, Address, Counter, Owner, Reference
 from lowerdeck.analysis.ownership.state import State
 from lowerdeck.ir import build
 
@@ -47,6 +47,9 @@ def _constant(op: ir.Operation) -> Abstract | None:
 
 
 def _compare(state: State, predicate: str, lhs: Abstract, rhs: Abstract) -> Condition | None:
+    if isinstance(lhs, Counter) and rhs == lhs.start and predicate in ("eq", "ne", "sgt"):
+        lhs.is_tested = True
+        return ~lhs.repeats if predicate == "eq" else lhs.repeats
     if isinstance(lhs, Condition) and isinstance(rhs, Condition):
         equal = lhs.choose(rhs, ~rhs)
     elif isinstance(lhs, Address) and isinstance(rhs, Address):

@@ -78,7 +78,10 @@ class State:
         """Set inside an unstructured loop, whose values stay visible after it."""
         self.values: dict[ir.Value, Abstract] = {}
         self.buffers: dict[ir.Value, History[Reference]] = {}
-        self.flags: dict[ir.Value, History[Condition]] = {}
+        self.flags: dict[ir.Value | ir.Operation, History[Condition]] = {}
+        """Each `i1`; and for each `scf.for`, whether it is entered."""
+        self.repeats: dict[ir.Operation, History[Condition]] = {}
+        """For each `scf.for`: whether an iteration came before this one."""
         self.allocations: list[Allocation] = []
         self.mentioned: list[Allocation] = []
         self.released: list[Allocation] = []
@@ -136,9 +139,7 @@ class State:
             content.definition = value, self.place, self.time
 
     def _record(self, histories: dict[ir.Value, History[T]], value: ir.Value, content: T) -> None:
-        history = histories.setdefault(value, History(value, self.place))
-        history.times.append(self.time)
-        history.contents.append(content)
+        histories.setdefault(value, History(value, self.place)).add(self.time, content)
 
     def choose(self, condition: Condition, then: Abstract, otherwise: Abstract) -> Abstract:
         if condition is ALWAYS or then == otherwise:
@@ -154,6 +155,10 @@ class State:
             }
             reachable = {key: paths for key, paths in targets.items() if paths is not NEVER}
             return Reference(reachable, then.is_slice or otherwise.is_slice)
+        if isinstance(then, Address) and isinstance(otherwise, Address):
+            either = self.choose(condition, then.of, otherwise.of)
+            assert isinstance(either, Reference)
+            return Address(either)
         if isinstance(then, Condition) and isinstance(otherwise, Condition):
             return condition.choose(then, otherwise)
         if isinstance(then, Token) and isinstance(otherwise, Token):
