@@ -66,6 +66,9 @@ def _read(op: ir.Operation, sizes: Sizes) -> list[Nest]:
         raise ir.error(op, f"{op.name} has no indexing maps to make a kernel from: decompose it")
     if len(op.results):
         raise ir.error(op, f"{op.name} works on tensors: run bufferize-linalg first")
+    for value in (value for inner in ir.walk(op) for value in (*inner.operands, *inner.results)):
+        if not _is_supported(element := ir.element_type(value.type)):
+            raise ir.error(op, f"a kernel cannot compute with {element}")
     with build.before(op):
         nests = [part for nest in _READERS[op.name](op, sizes) for part in isolate_factors(nest)]
     with ir.InsertionPoint.after(op), op.location:
@@ -74,6 +77,14 @@ def _read(op: ir.Operation, sizes: Sizes) -> list[Nest]:
     if SCHEDULE in op.attributes:
         nests[-1] = replace(nests[-1], requests=(op,))
     return nests
+
+
+def _is_supported(type_: ir.Type) -> bool:
+    if isinstance(type_, ir.ComplexType | ir.VectorType):
+        return _is_supported(type_.element_type)
+    if isinstance(type_, ir.FloatType):
+        return bool(type_.width <= 64)
+    return isinstance(type_, ir.IntegerType | ir.IndexType)
 
 
 def _private_buffers(

@@ -140,3 +140,11 @@ func.func @external_call(%x: memref<64xf32>) {
     }
   return
 }
+
+// -----
+
+func.func @too_wide(%x: memref<4x4xf32>, %y: memref<4x4xf80>) {
+  // expected-error @below {{a kernel cannot compute with f80}}
+  linalg.matmul ins(%x, %x : memref<4x4xf32>, memref<4x4xf32>) outs(%y : memref<4x4xf80>)
+  return
+}
