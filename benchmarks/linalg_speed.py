@@ -79,7 +79,7 @@ def measure(
 
 
 def warm_torch_compile(file: str, target: str) -> None:
-    """Fills the disk cache, in a worker. Autotuning is left to the process that has the GPU alone."""
+    """Fills the disk cache, in a worker. Autotuning waits until the GPU is quiet."""
     torch._inductor.config.autotune_local_cache = False
     workload = next(each for each in TUNED + UNTUNED if each.file == file)
     parameters = lowerdeck.compile(workload.path, target, opt_level=0).functions["main"].parameters
