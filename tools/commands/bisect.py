@@ -15,6 +15,7 @@ from lowerdeck.files import Source
 from lowerdeck.tools import debug_arguments
 from lowerdeck.tools.compile_arguments import add_compile_arguments
 from lowerdeck.tools.outputs import refuse_overwriting
+from lowerdeck.tools.progress import progress_counter
 from lowerdeck.tools.reporting import EXIT_FINDINGS
 
 if TYPE_CHECKING:
@@ -33,8 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
     from lowerdeck.debug.bisection.search import bisect, compare_pipelines
     from lowerdeck.debug.bisection.snapshots import Runner
     from lowerdeck.debug.parallel import core_count
@@ -44,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     experiment = debug_arguments.experiment_from(args, args.target)
     debug_arguments.load_plugins(args)
     source, pipeline = Source.read(args.file), debug_arguments.pipeline_from(args)
-    with tqdm(desc="bisecting", unit=" runs", disable=None, leave=False) as bar:
+    with progress_counter("bisecting", "steps") as bar:
         runner = Runner(experiment, args.pass_timeout, args.jobs or core_count(), bar.update)
         try:
             if args.against is None:

@@ -20,6 +20,7 @@ from lowerdeck.files import Source
 from lowerdeck.tools import debug_arguments
 from lowerdeck.tools.compile_arguments import add_compile_arguments
 from lowerdeck.tools.outputs import refuse_overwriting
+from lowerdeck.tools.progress import progress_counter
 from lowerdeck.tools.reporting import write_output
 
 if TYPE_CHECKING:
@@ -130,8 +131,6 @@ def _command(text: str) -> list[str]:
 
 
 def _reduce(reducer: Reducer, original: Reproducer, output: str) -> None:
-    from tqdm import tqdm
-
     def save() -> None:
         text, pipeline = reducer.best
         best = replace(original, ir=text, pipeline=str(pipeline), failure=reducer.failure)
@@ -140,7 +139,7 @@ def _reduce(reducer: Reducer, original: Reproducer, output: str) -> None:
     # Where there is no terminal to redraw, progress is a line each time the ops are halved.
     shown, saved = reducer.size, None
     try:
-        with closing(reducer.run()) as tries, tqdm(unit=" tries", disable=None, leave=False) as bar:
+        with closing(reducer.run()) as tries, progress_counter("reducing", "tries") as bar:
             for activity in tries:
                 if output != "-" and reducer.size != saved:
                     save()

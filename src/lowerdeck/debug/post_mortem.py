@@ -15,7 +15,7 @@ from functools import partial
 
 from lowerdeck.debug.reproducer import Reproducer, versions
 from lowerdeck.debug.supervisor import Crashed, supervise
-from lowerdeck.errors import CompilerCrash, Error, FileError
+from lowerdeck.errors import CompilerCrash, Error, FileError, SourceLocation
 from lowerdeck.files import Source
 from lowerdeck.journal import PARSER, Activity
 
@@ -35,7 +35,11 @@ def examine(
     if activity.name != PARSER:
         with suppress(Crashed, Error):
             inspect = partial(_inspect, activity, plugins, pass_timeout)
-            text, crash.kernel = supervise(inspect, 0, quiet=True)
+            text, culprit = supervise(inspect, 0, quiet=True)
+            if isinstance(culprit, SourceLocation):
+                crash.notes.append(f"the kernel is the gpu.launch at {culprit}")
+            else:
+                crash.kernel = culprit
     if text is None:
         crash.notes.append("the input is damaged bytecode, or IR that does not parse back")
         return
@@ -62,7 +66,10 @@ def examine(
             return
 
 
-def _inspect(activity: Activity, plugins: list[str], pass_timeout: float) -> tuple[str, str | None]:
+def _inspect(
+    activity: Activity, plugins: list[str], pass_timeout: float
+) -> tuple[str, str | SourceLocation | None]:
+    """The IR as text, and the name or the place of the one kernel that the crash needs."""
     from lowerdeck import ir
     from lowerdeck.pipelines.pipeline import Pipeline
     from lowerdeck.pipelines.plugins import load_plugin
@@ -70,17 +77,18 @@ def _inspect(activity: Activity, plugins: list[str], pass_timeout: float) -> tup
     ir.default_context().allow_unregistered_dialects = True
     module = ir.parse(Source("<crash>", activity.ir))
     text = ir.to_text(module, locations=True)
-    kernels = ir.kernels(module)
+    kernels = [*ir.kernels(module), *ir.find(module, "gpu.launch")]
 
     def crashes_on(chosen: Sequence[int]) -> bool:
         def attempt() -> None:
             for plugin in plugins:
                 load_plugin(plugin)
             for launch in ir.find(module, "gpu.launch_func"):
-                if not any(list(result.uses) for result in launch.results):
+                if not any(map(ir.users, launch.results)):
                     launch.erase()
             for number in set(range(len(kernels))) - set(chosen):
-                kernels[number].erase()
+                if not any(map(ir.users, kernels[number].results)):
+                    kernels[number].erase()
             Pipeline.parse(activity.pipeline)[:1].run(module, verify=False)
 
         try:
@@ -95,4 +103,7 @@ def _inspect(activity: Activity, plugins: list[str], pass_timeout: float) -> tup
     while len(suspects) > 1:
         halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
         suspects = next(filter(crashes_on, halves), [])
-    return text, ir.symbol_name(kernels[suspects[0]]) if suspects else None
+    if not suspects:
+        return text, None
+    kernel = kernels[suspects[0]]
+    return text, ir.symbol_name(kernel) if ir.is_kernel(kernel) else ir.source_location(kernel)

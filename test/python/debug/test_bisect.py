@@ -68,6 +68,13 @@ def test_nothing_is_found_in_our_pipeline_and_every_snapshot_runs(chip):
     assert (verdict.kind, verdict.notes) == ("sound", [])
 
 
+def test_a_fault_in_a_specialised_entry_is_found_with_a_small_launch(axpy):
+    runner = Runner(Experiment("sm_90", Invocation(inputs=("512xf32=random",) * 2)))
+    optimised = lowering_for("sm_90", last_stage="optimize").build()
+    pipeline = Pipeline.of(optimised, Pipeline.parse("plant{fault=drop-sum specialised=true}"))
+    assert bisect(Source.read(axpy), pipeline, runner).step.name == "plant"
+
+
 def test_the_one_wrong_rewrite_is_singled_out(runner):
     verdict = bisect(SOFTMAX, Pipeline.parse("cse,commute,canonicalize"), runner)
     assert "arith.subf" in noted(verdict, "rewrite 3 of 4 is at fault: pattern 'commute'")

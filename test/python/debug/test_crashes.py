@@ -40,6 +40,12 @@ def test_a_crash_names_pass_and_kernel_and_replays(
     assert cause in replay.stderr
 
 
+def test_a_kernel_that_is_not_outlined_is_named_by_its_place(command, repository, faulty_plugin):
+    source = repository / "test/python/debug/Inputs/softmax.mlir"
+    result = command("lowerdeck-opt", source, "--plugin", faulty_plugin, "--fail=how=abort")
+    assert f"the kernel is the gpu.launch at {source}:6:3" in result.stderr
+
+
 def test_a_reproducer_never_loads_its_plugin(command, tmp_path):
     (tmp_path / "plugin.py").write_text("open('loaded', 'w')")
     Reproducer("module {}", "mine", plugins=["plugin.py"]).save(tmp_path / "crash.mlir")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from reduction_speed import PIPELINE, large_module
 
 from lowerdeck import ir
 from lowerdeck.debug.reproducer import Reproducer
 from lowerdeck.files import Source
+from reduction_speed import PIPELINE, large_module
 
 INPUTS = Path(__file__).parent / "Inputs"
 
@@ -57,20 +57,37 @@ def test_a_diagnostic(reduce, repository):
     assert len(ops) <= 8
 
 
-def test_a_wrong_result(command, reduce):
+def test_a_wrong_result(command, reduce, tmp_path):
+    (tmp_path / "in.mlir").write_text("""gpu.module @kernels {
+      gpu.func @k(%data: memref<f32>, %y: f32) kernel {
+        %x = memref.load %data[] : memref<f32>
+        %product = arith.mulf %x, %y : f32
+        %difference = arith.subf %product, %y : f32
+        %sum = arith.addf %difference, %x : f32
+        memref.store %sum, %data[] : memref<f32>
+        gpu.return
+      }
+    }""")
     words = ("--plugin", INPUTS / "planted_passes.py")
     found = ("--target", "sm_90", "-p", "cse,commute", "-o", "wrong.mlir")
-    command("lowerdeck", "bisect", INPUTS / "softmax.mlir", *words, *found)
+    command("lowerdeck", "bisect", "in.mlir", *words, *found, "--kernel=k", "--grid=1", "--block=1")
     reproducer, ops = reduce("wrong.mlir", *words)
     assert reproducer.failure == "the pipeline changes the results"
-    assert "arith.subf" in ops
-    assert len(ops) <= 12
+    assert [name for name in ops if name.startswith("arith.")] == ["arith.subf"]
 
 
 def test_a_script(reduce):
     _, ops = reduce(INPUTS / "softmax.mlir", "--test", "grep -q arith.divf")
     assert "arith.divf" in ops
     assert len(ops) <= 5
+
+
+@pytest.mark.parametrize("passes", ["convert-scf-to-cf", "lower-to-nvvm{opt-level=0}"])
+def test_control_flow_is_straightened(command, reduce, passes):
+    command("lowerdeck-opt", INPUTS / "softmax.mlir", "-p", passes, "-o", "branching.mlir")
+    _, ops = reduce("branching.mlir", "--test", "grep -Eq 'divf|fdiv'")
+    assert not [name for name in ops if name.endswith("br")]
+    assert len(ops) <= 7
 
 
 def test_text_that_does_not_parse_loses_lines(command, tmp_path):

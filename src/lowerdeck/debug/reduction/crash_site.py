@@ -15,7 +15,9 @@ _TELLING_FRAMES = 3
 _HANDLER_SECONDS = 2
 
 _FRAME = re.compile(r"^(?:.*/)?(lib(?:IREE|MLIR)[^/(]*)\((\S*\+0x\w+)\)", re.M)
-_LAST_WORDS = re.compile(r"^.*(?:LLVM ERROR: (?:Cannot select|.*)|Assertion.*|UNREACHABLE.*)", re.M)
+_LAST_WORDS = re.compile(
+    r"^.*(?:LLVM ERROR: (?:Cannot select.*? = \w+|.*)|Assertion.*|UNREACHABLE.*)", re.M
+)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from lowerdeck import ir
+from lowerdeck.debug.reduction import branches
 from lowerdeck.ir import build
 from lowerdeck.ir.editing import attributes_of
 
@@ -81,7 +82,7 @@ def _is_used(value: ir.Value) -> bool:
 
 
 def _stand_in(type_: ir.Type, op: ir.Operation) -> ir.Value | None:
-    """A value that is in scope at `op`: an operand, an argument, an earlier result, or a new 1."""
+    """A value in scope at `op`: an operand, an argument, an earlier result or a constant."""
     function = ir.ancestor(op, *ir.FUNCTIONS)
     if function is None:
         return None
@@ -97,10 +98,12 @@ def _stand_in(type_: ir.Type, op: ir.Operation) -> ir.Value | None:
             break
         if matching := [result for result in earlier.results if result.type == type_]:
             return matching[0]
+    if function.name == "llvm.func" and len(op.operands):
+        with build.at_start(function):
+            return build.value("llvm.mlir.zero", [], type_)
     is_number = isinstance(ir.element_type(type_), ir.IntegerType | ir.IndexType | ir.FloatType)
-    if op.name == "arith.constant" or ir.is_memref(type_) or not is_number:
-        return None
-    if function.name == "llvm.func" or isinstance(type_, ir.RankedTensorType):
+    is_array = isinstance(type_, ir.ShapedType) and not isinstance(type_, ir.VectorType)
+    if op.name.endswith(".constant") or is_array or not is_number:
         return None
     with build.at_start(function):
         return build.constant(1, type_)
@@ -217,11 +220,12 @@ EDITS = (
     Edit("kernels", _ops_of_depth(2), _delete_ops),
     Edit("ops", _ops, _delete_ops),
     Edit("regions", _regions, _inline_regions),
+    Edit("branches", branches.branch_edges, branches.take_edges),
+    Edit("blocks", branches.jumps, branches.join_blocks),
     Edit("values", _ops, _bypass_ops),
     Edit("results", _functions, _delete_results),
     Edit("arguments", _unused_arguments, _delete_arguments),
     Edit("attributes", _extra_attributes, _delete_attributes),
-    # It folds the branches that constants decide, and removes the blocks that they cut off.
     Edit(
         "folding", lambda module: [module], lambda module, _: ir.run_native(module, "canonicalize")
     ),

@@ -24,11 +24,11 @@ _INCIDENTAL = re.compile(r"(?P<code_offset>\+0x\w+)|0x\w+|%[\w.]+|\b\d+(?:[,.x]\
 
 
 class Case(NamedTuple):
-    ir: str
+    text: str
     pipeline: Pipeline
 
     def compile(self) -> ir.Operation:
-        module = ir.parse(self.ir)
+        module = ir.parse(self.text)
         self.pipeline.run(module)
         return module
 
@@ -79,7 +79,7 @@ class WrongResult:
 
     def __call__(self, case: Case) -> str | None:
         experiment = self.experiment
-        reference = experiment.run(experiment.lower(ir.to_bytecode(ir.parse(case.ir))))[0]
+        reference = experiment.run(experiment.lower(ir.to_bytecode(ir.parse(case.text))))[0]
         if reference.findings or reference.failure:
             return None
         results = experiment.run(experiment.lower(ir.to_bytecode(case.compile())))
@@ -101,7 +101,7 @@ class Script:
 
     def __call__(self, case: Case) -> str | None:
         path = os.path.join(self.folder, f"candidate-{os.getpid()}.mlir")
-        replace(self.template, ir=case.ir, pipeline=str(case.pipeline)).save(path)
+        replace(self.template, ir=case.text, pipeline=str(case.pipeline)).save(path)
         try:
             status = subprocess.call([*self.command, path], stdin=subprocess.DEVNULL)
         except OSError as failure:

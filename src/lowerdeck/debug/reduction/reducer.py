@@ -31,7 +31,7 @@ class Size(NamedTuple):
 class _Candidate(NamedTuple):
     """A case that fails as the original does, in a form that pickles."""
 
-    ir: str
+    text: str
     steps: tuple[int, ...]
     """Positions in the original pipeline."""
     size: Size
@@ -54,14 +54,14 @@ class Reducer:
             raise UsageError("there is nothing to reduce: the input does not fail in this way")
         self.failure = failure
         self._timeout = max(_LEAST_TIMEOUT, _SLOWDOWN_ALLOWED * (time.monotonic() - started))
-        [ops] = in_parallel([lambda: _count_ops(case.ir)], 1)
+        [ops] = in_parallel([lambda: _count_ops(case.text)], 1)
         self._parses = isinstance(ops, int)
-        size = Size(len(case.pipeline), ops if isinstance(ops, int) else 0, len(case.ir))
-        self._best = _Candidate(case.ir, tuple(range(len(case.pipeline))), size)
+        size = Size(len(case.pipeline), ops if isinstance(ops, int) else 0, len(case.text))
+        self._best = _Candidate(case.text, tuple(range(len(case.pipeline))), size)
 
     @property
     def best(self) -> Case:
-        return self._case(self._best.ir, self._best.steps)
+        return self._case(self._best.text, self._best.steps)
 
     @property
     def size(self) -> Size:
@@ -127,15 +127,15 @@ class Reducer:
 
     def _without_steps(self, chunk: slice) -> tuple[str, tuple[int, ...]]:
         steps = self._best.steps
-        return self._best.ir, steps[: chunk.start] + steps[chunk.stop :]
+        return self._best.text, steps[: chunk.start] + steps[chunk.stop :]
 
     def _after_steps(self, prefix: slice) -> tuple[str, tuple[int, ...]]:
         """Trades passes for the IR that they make, so that the case begins nearer its failure."""
-        module = self._case(self._best.ir, self._best.steps[prefix]).compile()
+        module = self._case(self._best.text, self._best.steps[prefix]).compile()
         return ir.to_text(module), self._best.steps[prefix.stop :]
 
     def _deleting_lines(self) -> tuple[int, _Change]:
-        lines = self._best.ir.split("\n")
+        lines = self._best.text.split("\n")
 
         def change(chunk: slice) -> tuple[str, tuple[int, ...]]:
             return "\n".join(lines[: chunk.start] + lines[chunk.stop :]), self._best.steps
@@ -143,7 +143,7 @@ class Reducer:
         return len(lines), change
 
     def _editing(self, edit: Edit) -> tuple[int, _Change]:
-        module = ir.parse(self._best.ir)
+        module = ir.parse(self._best.text)
         sites = edit.sites(module)
 
         def change(chunk: slice) -> tuple[str, tuple[int, ...]]:

@@ -40,6 +40,7 @@ def through_a_tensor(op):
 
 FAULTS = {
     "swap-subtraction": ("arith.subf", swap_operands),
+    "drop-sum": ("arith.addf", bypass),
     "drop-scale": ("arith.divf", bypass),
     "divide-by-zero": ("arith.divf", set_operand(1, 0.0)),
     "skip-iteration": ("scf.for", set_operand(0, 1)),
@@ -64,10 +65,13 @@ class Plant(lowerdeck.Pass):
 
     name = "plant"
     fault: str = lowerdeck.option("swap-subtraction", "Which fault.")
+    specialised: bool = lowerdeck.option(False, "Spare the general entries.")
 
     def run(self, module):
         names, change = FAULTS[self.fault]
         for kernel in ir.kernels(module):
+            if self.specialised and "lowerdeck.entry" not in kernel.attributes:
+                continue
             for op in ir.find(kernel, *names.split())[:1]:
                 change(op)
 
