@@ -82,7 +82,9 @@ class LowerAtomics(TargetPass):
         scope = vendor.workgroup_scope if in_workgroup else vendor.device_scope
         pointer = element_pointer(memref, indices, self.target)
         if kind not in _INSTRUCTIONS or ir.bit_width(type_) != 8 * element_bytes(type_):
-            return _compare_and_swap(pointer, type_, partial(_updated, op), orderings[op.result], scope)
+            return _compare_and_swap(
+                pointer, type_, partial(_updated, op), orderings[op.result], scope
+            )
         is_arithmetic = isinstance(type_, ir.FloatType) and kind != "assign"
         operand = op.operands[0] if is_arithmetic else to_bits(op.operands[0])
         old = build.value(

@@ -16,8 +16,9 @@ _SHAPES = ((16, 16, 16), (32, 8, 16), (8, 32, 16))
 _FORMS: tuple[tuple[Feature, str, str, tuple[tuple[int, int, int], ...]], ...] = (
     ("subgroup_mma", "f16", "f16", _SHAPES),
     ("subgroup_mma", "f16", "f32", _SHAPES),
-    ("ldmatrix", "si8", "i32", _SHAPES),
-    ("ldmatrix", "ui8", "i32", _SHAPES),
+    # The other shapes of integers crash the translation to LLVM IR.
+    ("ldmatrix", "si8", "i32", ((16, 16, 16),)),
+    ("ldmatrix", "ui8", "i32", ((16, 16, 16),)),
     ("mma_sync", "f32", "f32", ((16, 16, 8),)),
     ("mma_sync", "f64", "f64", ((8, 8, 4),)),
 )

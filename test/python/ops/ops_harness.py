@@ -53,7 +53,9 @@ class Machine:
         attributes = f"known_block_size = array<i32: {str(block)[1:-1]}>" if known else ""
         types = {name: memref(array) for name, array in arrays.items()}
         source = kernel_source(body, types, attributes=attributes, beside=beside)
-        kernel = lowerdeck.compile(source, self.chip, opt_level=0).kernels["k"]
+        program = lowerdeck.compile(source, self.chip, opt_level=0)
+        assert program.assembly  # The simulator alone would not run the code generator.
+        kernel = program.kernels["k"]
 
         def launch(device):
             kernel.launch(*arrays.values(), grid=(grid, 1, 1), block=block, device=device)

@@ -34,6 +34,7 @@ def product(shape, factor, total, *, lead, transposed=False, tile="%c0"):
         ((16, 16, 16), "f16", "f32", 32, False),
         ((16, 16, 16), "f16", "f16", 32, True),
         ((16, 16, 16), "f16", "f32", 33, True),
+        ((16, 16, 16), "si8", "i32", 32, True),
         ((32, 8, 16), "si8", "i32", 32, False),
         ((8, 32, 16), "ui8", "i32", 32, False),
         ((8, 8, 4), "f64", "f64", 32, False),
