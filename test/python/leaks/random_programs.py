@@ -92,9 +92,9 @@ class Writer:
             }}"""
 
 
-class Buffer(dict):
-    __hash__ = object.__hash__
-    __eq__ = object.__eq__
+class Buffer:
+    def __init__(self, address):
+        self.address = address
 
 
 class Machine:
@@ -102,7 +102,7 @@ class Machine:
 
     def __init__(self, module, entry, inputs):
         self.functions = {ir.symbol_name(op): op for op in ir.find(module, "func.func")}
-        self.live, self.faults, borrowed = set(), set(), Buffer()
+        self.live, self.faults, borrowed = set(), set(), Buffer(-1)
         self.freed = set()
         returned = self.region(self.functions[entry], 0, [*inputs, borrowed], {})
         if self.live - set(returned):
@@ -146,7 +146,9 @@ class Machine:
             case "arith.select", [condition, a, b]:
                 return [a if condition else b]
             case "memref.alloc", _:
-                self.live.add(buffer := Buffer())
+                # Like malloc, it hands out a freed address again.
+                taken = {buffer.address for buffer in self.live}
+                self.live.add(buffer := Buffer(min(set(range(len(taken) + 1)) - taken)))
                 return [buffer]
             case "memref.dealloc", [buffer]:
                 self.faults |= {"double free"} if buffer in self.freed else set()
@@ -154,16 +156,10 @@ class Machine:
                 self.live.discard(buffer)
             case "memref.copy", _:
                 self.access(operands)
-            case "memref.store", [stored, buffer, index]:
-                buffer[index] = stored
-            case "memref.load", [buffer, index]:
-                return [buffer[index]]
-            case "memref.dim", [buffer, _]:
-                return [len(buffer)]
             case "memref.cast" | "memref.extract_strided_metadata", [buffer]:
                 return [buffer] + [0] * (len(op.results) - 1)
             case "memref.extract_aligned_pointer_as_index", [buffer]:
-                return [id(buffer)]
+                return [buffer.address]
             case "func.call", _:
                 return self.region(self.functions[ir.attribute(op, "callee")], 0, operands, {})
             case "scf.if", [condition]:
