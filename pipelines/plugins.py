@@ -21,6 +21,8 @@ def load_plugin(plugin: StrPath | Source) -> list[Definition]:
     module = ModuleType(f"lowerdeck_plugin_{hashlib.sha256(file.encode()).hexdigest()[:12]}")
     module.__file__ = file
     sys.modules[module.__name__] = module  # Dataclasses look their module up here.
+    if (folder := os.path.dirname(file)) not in sys.path:
+        sys.path.append(folder)  # As a script can, it may import the files beside it.
     try:
         exec(compile(source.content, file, "exec", dont_inherit=True), vars(module))
     except Error:

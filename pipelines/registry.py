@@ -109,6 +109,7 @@ def resolve(name: str, options: str = "", *, nest: bool = False) -> Pipeline:
     With `nest`, a native pass that runs on one kind of op is nested on it, as a flag's is.
     """
     if not exists(name):
+        native_passes.refuse_if_upstream_only(name)
         raise UsageError(unknown_name("pass", name, names()))
     if definition := _registered.get(name) or _built_in(name):
         configured = definition.from_options(options)

@@ -10,6 +10,7 @@ from lowerdeck import ir
 from lowerdeck.debug.reproducer import Reproducer
 from lowerdeck.errors import CommandLineError, CompileError, Diagnostic, UsageError, unknown_name
 from lowerdeck.files import SPLIT_MARKER, Source
+from lowerdeck.ir import native_passes
 from lowerdeck.pipelines import registry
 from lowerdeck.pipelines.expectations import mismatches
 from lowerdeck.pipelines.hooks import PrintIR, Timing
@@ -60,6 +61,7 @@ def _pipeline(args: argparse.Namespace) -> Pipeline:
     flags = []
     for name, options in args.passes:
         if not registry.exists(name):
+            native_passes.refuse_if_upstream_only(name)
             known = [*registry.names(), *args.own_flags]
             raise UsageError(unknown_name("pass or option", name, known))
         flags.append(registry.resolve(name, options, nest=True))

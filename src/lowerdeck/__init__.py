@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from lowerdeck import ir as ir
     from lowerdeck.debug.isolation import Isolation as Isolation
     from lowerdeck.driver.checking import check as check
     from lowerdeck.errors import CompileError as CompileError
@@ -52,6 +53,8 @@ _HOMES = {name: home for home, names in _EXPORTS.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ir":
+        return importlib.import_module(f"{__name__}.ir")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -206,6 +206,6 @@ TARGETS: dict[str, Target] = {
 
 
 def get_target(chip: str) -> Target:
-    if chip not in TARGETS:
-        raise UsageError(unknown_name("chip", chip, TARGETS))
+    if str(chip) not in TARGETS:
+        raise UsageError(unknown_name("chip", str(chip), TARGETS))
     return TARGETS[chip]

@@ -43,7 +43,7 @@ _FORMATS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="MLIR text or bytecode; - for standard input")
+    add("files", nargs="*", metavar="FILE", help="MLIR text or bytecode; - for standard input")
     add(
         "--target",
         required=True,
@@ -68,12 +68,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    chips = list(dict.fromkeys(chip for word in args.target for chip in word.split(",")))
+    # In `--target CHIP FILE`, the flag takes both words.
+    strays = [word for word in args.target[1:] if word == "-" or {".", "/"} & set(word)]
+    words = [word for word in args.target if word not in strays]
+    chips = list(dict.fromkeys(chip for word in words for chip in word.split(",")))
     for chip in chips:
         get_target(chip)
     if args.jobs is not None and args.jobs < 1:
         raise CommandLineError("--jobs is at least 1")
-    files = list(dict.fromkeys(args.files))
+    if not (files := list(dict.fromkeys([*args.files, *strays]))):
+        raise CommandLineError("name a file to compile, or - for standard input")
     is_folder = bool(args.output) and (os.path.isdir(args.output) or args.output.endswith("/"))
     if len(files) == len(chips) == 1 and not is_folder:
         with tracing(args, files[0], f"{files[0]} for {chips[0]}") as hooks:

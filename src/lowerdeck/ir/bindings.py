@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -48,6 +49,10 @@ _view_packages = _globals.dialect_search_modules
 if startup.owns_process and host == "iree":
     # Touching an op imports its dialect's generated classes, which our passes never use.
     _globals.dialect_search_modules = []
+
+if host == "iree":
+    # Its `linalg` and `iree_gpu` views register one builder twice, which would fail the second.
+    core.register_attribute_builder = partial(core.register_attribute_builder, replace=True)
 
 _PREDATES_22 = not hasattr(rewrite, "RewritePatternSet")
 

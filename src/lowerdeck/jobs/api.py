@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lowerdeck.debug.isolation import Isolation
-from lowerdeck.errors import Error, FileError
+from lowerdeck.errors import Error, FileError, UsageError
 from lowerdeck.files import Source, StrPath
 from lowerdeck.jobs.job import Job, Outputs
 from lowerdeck.runtime import bundle
@@ -64,6 +64,8 @@ def compile_many(
     """
     from lowerdeck.jobs.batch import run_jobs, with_progress
 
+    if isinstance(sources, str | os.PathLike):
+        raise UsageError("compile_many takes a list of sources; for one, call compile")
     chips = [target] if isinstance(target, str) else target
     results: dict[int, Program | Error] = {}
     jobs: dict[int, Job] = {}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from lowerdeck.errors import CompileError, CompileWarning
+from lowerdeck.errors import CompileError, CompileWarning, UsageError
 from lowerdeck.files import Source, StrPath
 from lowerdeck.jobs.cache import Cache
 from lowerdeck.jobs.fingerprint import compiler_fingerprint, file_fingerprint, is_self_contained
@@ -45,6 +46,8 @@ class Job:
         cache: bool = True,
         **options: Any,
     ) -> Job:
+        if isinstance(plugins, str | os.PathLike):
+            raise UsageError(f"plugins is a list of files, as in [{os.fspath(plugins)!r}]")
         store = Cache.from_environment() if cache else None
         return cls(source, lowering_for(chip, **options), tuple(map(Source.read, plugins)), store)
 

@@ -51,7 +51,7 @@ def test_expanded_lowerings_parse_back(name):
         ("lower-to-nvvm{chp=sm_90}", "did you mean 'chip'"),
         ("lower-to-rocdl{chip=gfx492}", "did you mean 'gfx942'"),
         ("lower-to-nvvm{opt-level=fast}", "takes int, not 'fast'"),
-        ("canonicalize{nonsense=1}", "no such option nonsense"),
+        ("canonicalize{max-iteration=1}", "did you mean 'max-iterations'"),
         ("func.func(cse", "expected ')'"),
         ("cse,,cse", "expected the name of a pass"),
         ("cse{", "expected '}'"),
