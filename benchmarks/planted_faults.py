@@ -36,7 +36,7 @@ def run(program: lowerdeck.Program, device: Device | str) -> None:
 
 
 def findings_in(path: Path, chip: str, seed: int | None = None) -> list[Finding]:
-    return check(path, chip, run, seeds=[seed], step_limit=20_000, opt_level=0)
+    return check(path, chip, run, seeds=[seed], step_limit=20_000)
 
 
 def sanitizer_report(path: Path, tool: str) -> str | None:

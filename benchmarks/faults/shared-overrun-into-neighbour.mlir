@@ -9,7 +9,7 @@ func.func @main(%data: memref<256xi32>, %flag: memref<1xi32>) {
   %one = arith.constant 1 : i32
   gpu.launch blocks(%b, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
              threads(%t, %ty, %tz) in (%sx = %c64, %sy = %c1, %sz = %c1) {
-    %tile = memref.alloc() : !tile  // here
+    %tile = memref.alloc() : !tile
     %other = memref.alloc() : !tile
     memref.store %one, %tile[%t] : !tile
     memref.store %zero, %other[%t] : !tile

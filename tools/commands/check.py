@@ -8,9 +8,12 @@ status 1.
 from __future__ import annotations
 
 import argparse
+import io
 import json
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
-from functools import partial
+from typing import TYPE_CHECKING
 
 from lowerdeck.errors import CompileError
 from lowerdeck.tools.compile_arguments import add_compile_arguments
@@ -18,6 +21,10 @@ from lowerdeck.tools.launch_arguments import add_launch_arguments, invocation_fr
 from lowerdeck.tools.program_arguments import add_program_arguments, open_program
 from lowerdeck.tools.reporting import write_output
 from lowerdeck.tools.simulator_arguments import add_simulator_arguments
+
+if TYPE_CHECKING:
+    from lowerdeck.runtime.device import Device
+    from lowerdeck.runtime.program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,19 +43,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lowerdeck.driver.compiler import compile
-    from lowerdeck.simulator.check.checker import check
-    from lowerdeck.simulator.check.workgroup_buffers import WorkgroupBuffers
+    from lowerdeck.driver.checking import Checker
 
-    invocation, buffers = invocation_from(args), WorkgroupBuffers()
-    later_seeds = range(1 + (args.shuffle or 0), args.schedules + (args.shuffle or 0))
-    with open_program(args, partial(compile, hooks=[buffers.record])) as program:
-        findings = check(
-            partial(invocation.run, program),
-            seeds=[args.shuffle, *later_seeds],
-            step_limit=args.step_limit,
-            observers=[buffers],
-        )
+    invocation, first_seed = invocation_from(args), args.shuffle or 0
+    seeds = [args.shuffle, *range(first_seed + 1, first_seed + args.schedules)]
+    checker = Checker(seeds, args.step_limit)
+    outputs = [sys.stderr if args.json == "-" else sys.stdout]
+
+    def run_printing_once(program: Program, device: Device) -> None:
+        with redirect_stdout(outputs.pop() if outputs else io.StringIO()):
+            invocation.run(program, device)
+
+    with open_program(args, checker.compile) as program:
+        findings = checker.findings(program, run_printing_once)
         if args.json:
             write_output(args.json, json.dumps(list(map(asdict, findings)), indent=2) + "\n")
         if findings:

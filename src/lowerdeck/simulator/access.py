@@ -16,6 +16,8 @@ from lowerdeck.simulator.observer import Access, Ordering
 from lowerdeck.simulator.values import Array, spread, take
 
 _STRING_LIMIT = 1 << 20
+_STEPS_PER_ACCESS = 25
+"""An access takes as long as this many other instructions of a few threads."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def touch(
 
     Yields each region that it reaches, the rows that reach it (None for all) and their positions.
     """
+    threads.batch.steps += _STEPS_PER_ACCESS
     if threads.batch.shape.cluster:
         threads, addresses = localize(threads, addresses)
     verb = "writes" if writes else "reads"
@@ -116,7 +119,7 @@ def _regions(
         region = batch.region(number)
         inside = _within(region, addresses, size)
         if len(outside := np.flatnonzero((numbers == number) & ~inside)):
-            what = describe_range(region, int(addresses[outside[0]]), size)
+            what = describe_range(region, int(addresses[outside[0]]), size, threads.op)
             batch.machine.fault(bad_access(region, threads.event(outside[0], f"{verb} {what}")))
         if region and inside.any():
             yield region, np.flatnonzero(inside)
@@ -126,6 +129,6 @@ def _report_misaligned(
     threads: Threads, region: Region, addresses: Array, manner: Manner, verb: str
 ) -> None:
     row = int(np.flatnonzero(addresses & np.uint64(manner.alignment - 1))[0])
-    what = describe_range(region, int(addresses[row]), manner.size)
+    what = describe_range(region, int(addresses[row]), manner.size, threads.op)
     action = f"{verb} {what}, at an address that is not a multiple of {manner.alignment}"
     threads.batch.machine.fault(Finding("misaligned", threads.event(row, action)))

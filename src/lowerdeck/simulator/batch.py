@@ -66,6 +66,8 @@ class Batch:
         """Counts what could end another thread's wait. While it stands still, nothing does."""
         self.time = 0
         """Counts instructions."""
+        self.steps = 0
+        """Counts work, towards the step limit."""
         self.at_end: list[Callable[[], None]] = []
         size = function.workgroup_layout.static_bytes + shape.shared_bytes
         self.workgroup = Region.with_copies(

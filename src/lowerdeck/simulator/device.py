@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from lowerdeck import ir
+from lowerdeck.analysis.kernel_spec import read_entry
 from lowerdeck.errors import DeviceError, Diagnostic
 from lowerdeck.runtime.device import Device, Launch, Start, Stream
 from lowerdeck.simulator.decode import Function, Module
-from lowerdeck.simulator.findings import Finding
+from lowerdeck.simulator.findings import Event, Fault, Finding
 from lowerdeck.simulator.machine import Machine
 from lowerdeck.simulator.memory import Region
 from lowerdeck.simulator.values import Value, from_bytes, from_python
 from lowerdeck.targets import Dialect
+
+_MERGED = Event(
+    "this entry merges threads, and numbers its own; `lowerdeck check` gives those of the launch",
+    None,
+)
 
 
 class Simulator(Machine, Device):
@@ -42,6 +49,11 @@ class Simulator(Machine, Device):
                 arguments.append(from_bytes(image[None, : type_.size], type_))
         try:
             self.launch(kernel, launch.target, launch.shape, arguments)
+        except Fault as fault:
+            entry = read_entry(kernel.op.operation)
+            if {entry.grid_divisor, entry.block_divisor, entry.packing} == {(1, 1, 1)}:
+                raise
+            raise Fault(replace(fault.finding, related=(*fault.finding.related, _MERGED))) from None
         finally:
             for region in copies:
                 self.memory.discard(region)

@@ -7,6 +7,7 @@ its addresses are small, as on a GPU, and a cast to a generic pointer changes no
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,6 +20,7 @@ from lowerdeck.simulator.values import Array
 
 if TYPE_CHECKING:
     from lowerdeck.simulator.batch import Threads
+    from lowerdeck.simulator.op import Op
 
 Space = Literal["global", "constant", "workgroup", "private"]
 
@@ -34,6 +36,15 @@ def region_number(address: Any) -> Any:
     return (address + (1 << (_REGION_BITS - 1))) >> _REGION_BITS
 
 
+@dataclass(frozen=True)
+class Part:
+    """A buffer of the source, within a region that pools several."""
+
+    label: str
+    base: int
+    size: int
+
+
 @dataclass(eq=False)
 class Region:
     """An allocation. Workgroup and private ones hold a copy for each block or thread."""
@@ -46,6 +57,8 @@ class Region:
     stride: int = 0
     """The distance between the copies in `data`."""
     freed: Event | None = None
+    part_at: Callable[[Op, int], Part | None] | None = None
+    """Tells which buffer an instruction means by an address."""
     _views: dict[tuple[int, bool], Array] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -138,12 +151,13 @@ class Memory:
         raise Fault(bad_access(region, event))
 
 
-def describe_range(region: Region | None, address: int, size: int) -> str:
+def describe_range(region: Region | None, address: int, size: int, op: Op | None = None) -> str:
     extent = "1 byte" if size == 1 else f"{size} bytes"
     if region is None or (region.space == "workgroup" and address == 0):
         return f"{extent} at the invalid address {address:#x}"
-    offset = (address - region.base + 2**63) % 2**64 - 2**63
-    return f"{extent} at offset {offset} of {region.label} ({region.size} bytes)"
+    whole = (op and region.part_at and region.part_at(op, address)) or region
+    offset = (address - whole.base + 2**63) % 2**64 - 2**63
+    return f"{extent} at offset {offset} of {whole.label} ({whole.size} bytes)"
 
 
 def bad_access(region: Region | None, event: Event) -> Finding:

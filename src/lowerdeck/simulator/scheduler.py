@@ -2,7 +2,7 @@
 
 The strand at the earliest position runs first, so threads that parted at a branch meet again at
 the join. A strand that must wait, or that may be spinning, is suspended until the next round,
-which begins when nothing else can run. A round that changes nothing is a deadlock.
+which begins when nothing else can run. Rounds that repeat themselves are a deadlock.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 from lowerdeck.simulator.batch import Batch
 from lowerdeck.simulator.findings import Fault, Finding
 from lowerdeck.simulator.observer import Observer
+from lowerdeck.simulator.progress import Progress
 from lowerdeck.simulator.segments import THREADS, Branch, Call, Edge, Latch, Return, Segment
 from lowerdeck.simulator.strand import Frame, Position, Strand, merge
 from lowerdeck.simulator.values import Array, Value
@@ -31,10 +32,10 @@ class Scheduler:
     def __init__(self, batch: Batch, step_limit: int) -> None:
         self._batch = batch
         self._step_limit = step_limit
-        self._steps = 0
         self._iterations = 0
         self._ready: dict[Position, list[Strand]] = defaultdict(list)
         self._suspended: list[Strand] = []
+        self._visited: set[Segment] = set()
         self._spun = False
         """Whether a strand has been suspended in this round for waiting."""
         self._result: Value | None = None
@@ -50,19 +51,19 @@ class Scheduler:
         """Returns what the function returned."""
         batch = self._batch
         strands = [Strand(batch.all_threads(), [Frame.entering(batch.function, arguments)])]
-        previous_state = None
+        progress = Progress()
         while strands:
-            changes, self._spun = batch.changes, False
+            changes, self._spun, self._visited = batch.changes, False, set()
             for turn in self._turns(strands):
                 for strand in turn:
                     self._ready[strand.position].append(strand)
                 while self._ready:
                     self._advance(merge(self._ready.pop(min(self._ready))))
             strands, self._suspended = _merge_by_position(self._suspended), []
-            state = list(map(Strand.fingerprint, strands)) if batch.changes == changes else None
-            if strands and state is not None and state == previous_state:
+            if strands and progress.has_stopped(
+                strands, self._visited, changed=batch.changes != changes, waited=self._spun
+            ):
                 raise Fault(self._stuck(strands))
-            previous_state = state
         for finish in batch.at_end:
             finish()
         return self._result
@@ -85,6 +86,7 @@ class Scheduler:
 
     def _advance(self, arriving: Strand) -> None:
         segment = arriving.frames[-1].segment
+        self._visited.add(segment)
         if (strand := self._admit(arriving, segment)) is None:
             return
         values = self._execute(strand, segment)
@@ -136,9 +138,10 @@ class Scheduler:
 
     def _execute(self, strand: Strand, segment: Segment) -> list[Any]:
         threads, values, batch = strand.threads, strand.frames[-1].values, self._batch
-        self._steps += (len(segment.instructions) + 1) * -(-len(threads) // THREADS_PER_STEP)
-        if self._steps > self._step_limit:
-            raise Fault(self._out_of_steps(strand))
+        batch.steps += (len(segment.instructions) + 1) * -(-len(threads) // THREADS_PER_STEP)
+        if batch.steps > self._step_limit:
+            action = f"has not finished within the step limit of {self._step_limit:,}"
+            raise Fault(self._unfinished(strand, action))
         values[THREADS] = threads
         threads.depth = len(strand.frames)
         for instruction in segment.instructions:
@@ -206,14 +209,13 @@ class Scheduler:
         batch.changes += 1
         self._result = result
 
-    def _out_of_steps(self, strand: Strand) -> Finding:
-        action = f"has not finished within the step limit of {self._step_limit:,}"
+    def _unfinished(self, strand: Strand, action: str) -> Finding:
         op = strand.frames[-1].segment.op
         return Finding("step-limit", self._batch.event(strand.threads.lanes[0], op, action))
 
     def _stuck(self, strands: Sequence[Strand]) -> Finding:
         if not self._spun:
-            return self._out_of_steps(strands[0])
+            return self._unfinished(strands[0], "is in a loop that never ends")
         events = []
         for strand in strands:
             segment, others = strand.frames[-1].segment, len(strand.threads) - 1

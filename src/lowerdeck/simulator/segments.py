@@ -56,7 +56,7 @@ class Latch:
     """The loop may be waiting for another thread, so it must let the others run."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Segment:
     """Threads can wait, part and meet between segments only."""
 

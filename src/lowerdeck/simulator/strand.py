@@ -64,11 +64,11 @@ class Strand:
                 frame.values[slot] = take(source.values[slot], rows)
         return Strand(Threads(self.threads.batch, self.threads.lanes[rows]), frames)
 
-    def fingerprint(self) -> int:
-        """Equal for strands of the same threads in the same state."""
+    def fingerprint(self, relevant: set[int]) -> int:
+        """Equal for strands of the same threads, at the same place, with the same such slots."""
         arrays = [self.threads.lanes]
         for frame, slots in zip(self.frames, self.live_slots(), strict=True):
-            arrays += [leaf for slot in slots for leaf in leaves(frame.values[slot])]
+            arrays += [leaf for s in slots if s in relevant for leaf in leaves(frame.values[s])]
         return hash((self.position, *(array.tobytes() for array in arrays)))
 
 

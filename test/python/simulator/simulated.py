@@ -23,13 +23,13 @@ def launch(source, chip, *arrays, blocks=1, threads=32, device="sim"):
     kernel.launch(*arrays, grid=(blocks, 1, 1), block=(threads, 1, 1), device=device)
 
 
-def findings_of(source, chip, run, opt_level=0, **options):
+def findings_of(source, chip, run, **options):
     """`run` gets the program and the device."""
 
     def run_specialised(program, device):
         run(program.specialised_at_any_size(), device)
 
-    return check(source, chip, run_specialised, opt_level=opt_level, **options)
+    return check(source, chip, run_specialised, **options)
 
 
 def check_launch(source, chip, *arrays, blocks=1, threads=32, cluster=None, **options):

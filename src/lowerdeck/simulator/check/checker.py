@@ -13,7 +13,7 @@ from lowerdeck.simulator.observer import Observer
 
 
 class Collector(Observer):
-    """Keeps the first finding of each kind at each set of source locations."""
+    """Keeps the first finding of each kind at each source location, or pair of them for a race."""
 
     def __init__(self) -> None:
         self._findings: dict[Hashable, Finding] = {}
@@ -23,7 +23,8 @@ class Collector(Observer):
         return list(self._findings.values())
 
     def found(self, finding: Finding) -> bool:
-        places = frozenset(e.location or e.action for e in (finding.event, *finding.related))
+        events = (finding.event, *finding.related) if finding.kind == "race" else (finding.event,)
+        places = frozenset(event.location or event.action for event in events)
         self._findings.setdefault((finding.kind, places), finding)
         return True
 

@@ -42,7 +42,7 @@ class _Footprint:
         access = self.access
         address = int(access.addresses[row * self.shadow.granule // access.size])
         verb = _verb(_atomicity(access), writes=access.writes)
-        what = describe_range(access.region, address, access.size)
+        what = describe_range(access.region, address, access.size, self.threads.op)
         return self.threads.event(row, f"{verb} {what}{remark}")
 
     def stored(self, rows: Array) -> Array:
@@ -173,6 +173,9 @@ class RaceDetector(Observer):
                 self._report(footprint, apart, winners, UPDATE)
         else:
             shadow.table(WRITE)[granules] = records
+            if access.threads.batch.function.polls:
+                # The write now answers for them, which keeps the search behind a lock short.
+                shadow.forget_reads(granules)
             if (shadow.table(WRITE).take(granules) != records).any():
                 self._check_simultaneous_stores(footprint, records)
 

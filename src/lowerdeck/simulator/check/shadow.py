@@ -51,6 +51,10 @@ class Shadow:
             self.tables[kind] = np.zeros(self._bytes // self.granule + 1, np.int64)
         return self.tables[kind]
 
+    def forget_reads(self, granules: Array) -> None:
+        for kind in self.tables.keys() & {READ, OTHER_READ}:
+            self.tables[kind][granules] = 0
+
     def add_sharer(self, kind: int, granules: Array, records: Array, block_width: int) -> None:
         """Record a `READ` or an `UPDATE`, and keep beside it one by a thread that is far away."""
         latest = self.table(kind)

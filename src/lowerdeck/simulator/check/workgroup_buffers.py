@@ -10,20 +10,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES
-from lowerdeck.analysis.shared_memory import plan_shared_memory
+from lowerdeck.analysis.shared_memory import Buffer, plan_shared_memory
 from lowerdeck.errors import SourceLocation
 from lowerdeck.passes.convert_to_dynamic_shared_memory import ConvertToDynamicSharedMemory
 from lowerdeck.passes.sink_workgroup_buffers import SinkWorkgroupBuffers
 from lowerdeck.pipelines.pipeline import Step
 from lowerdeck.simulator.batch import Batch
-from lowerdeck.simulator.findings import Event, Finding, Kind
+from lowerdeck.simulator.findings import Finding, Kind
+from lowerdeck.simulator.memory import Part, Region, describe_range
 from lowerdeck.simulator.observer import Access, Observer
+from lowerdeck.simulator.op import Op
 
 _TO_THE_END = 2**31
 _ANY = -1
@@ -34,7 +37,7 @@ class _Buffer:
     number: int
     start: int
     size: int
-    location: SourceLocation | None
+    label: str
 
 
 _Reach = dict[SourceLocation | None, list[_Buffer]]
@@ -61,6 +64,16 @@ class WorkgroupBuffers(Observer):
         self._reach = self._kernels.get(batch.function.op.string("sym_name"), {})
         self._writers = np.full(len(batch.workgroup.data), _ANY, np.int16)
         """For each byte, the buffer through which it was last written."""
+        batch.workgroup.part_at = partial(self._part_at, batch.workgroup)
+
+    def _part_at(self, pool: Region, op: Op, address: int) -> Part | None:
+        """The buffer that holds `address`, or else the first that `op` can mean."""
+        parts = [
+            Part(each.label, pool.base + each.start, min(each.size, pool.size - each.start))
+            for each in self._reach.get(op.location, [])
+        ]
+        holding = [part for part in parts if 0 <= address - part.base < part.size]
+        return next(iter(holding or parts), None)
 
     def accessed(self, access: Access) -> None:
         if access.region.space != "workgroup" or not self._reach:
@@ -72,13 +85,14 @@ class WorkgroupBuffers(Observer):
             (offsets >= b.start) & (offsets + access.size <= b.start + b.size) for b in buffers
         ]
         if buffers and not (within := np.any(inside, axis=0)).all():
-            _report("out-of-bounds", access, int(np.argmin(within)), buffers[0])
+            _report("out-of-bounds", access, int(np.argmin(within)))
             return
         number = buffers[0].number if len(buffers) == 1 else _ANY
         if access.reads and number != _ANY:
             writers = self._writers.take(access.positions)
             if (stale := (writers != _ANY) & (writers != number)).any():
-                _report("uninitialized-read", access, int(np.argmax(stale)), buffers[0])
+                remark = ", which holds what an earlier buffer left"
+                _report("uninitialized-read", access, int(np.argmax(stale)), remark)
         if access.writes:
             self._writers[access.positions[:, None] + np.arange(access.size)] = number
 
@@ -90,12 +104,7 @@ def _reach(kernel: ir.Operation) -> _Reach:
     reach: _Reach = defaultdict(list)
     unknown: set[SourceLocation | None] = {None}
     for number, (buffer, start, size) in enumerate(places):
-        found = _Buffer(
-            _ANY if size == _TO_THE_END else number,
-            start,
-            size,
-            ir.source_location(buffer.location),
-        )
+        found = _Buffer(_ANY if size == _TO_THE_END else number, start, size, _label(buffer))
         accesses = buffer.uses.accesses
         for location in {ir.source_location(access.op) for access in accesses}:
             reach[location].append(found)
@@ -103,15 +112,16 @@ def _reach(kernel: ir.Operation) -> _Reach:
     return {location: buffers for location, buffers in reach.items() if location not in unknown}
 
 
-def _report(kind: Kind, access: Access, row: int, buffer: _Buffer) -> None:
-    offset = int(access.addresses[row]) - access.region.base - buffer.start
-    extent = "" if buffer.size == _TO_THE_END else f" ({buffer.size} bytes)"
-    action = (
-        f"{'writes' if access.writes else 'reads'} {access.size} bytes at offset {offset} "
-        f"of a workgroup buffer{extent}"
-    )
-    if kind == "uninitialized-read":
-        action += ", which holds what an earlier buffer left"
-    declaration = Event("the buffer is declared here", buffer.location)
-    event = access.threads.event(row, action)
-    access.threads.batch.machine.report(Finding(kind, event, (declaration,)))
+def _label(buffer: Buffer) -> str:
+    if buffer.size is None:
+        return "dynamic workgroup memory"
+    if buffer.name.startswith(("%", "@")):
+        return f"the workgroup buffer {buffer.name}"
+    place = ir.source_location(buffer.location)
+    return f"the workgroup buffer of line {place.line}" if place else "a workgroup buffer"
+
+
+def _report(kind: Kind, access: Access, row: int, remark: str = "") -> None:
+    threads, verb = access.threads, "writes" if access.writes else "reads"
+    what = describe_range(access.region, int(access.addresses[row]), access.size, threads.op)
+    threads.batch.machine.report(Finding(kind, threads.event(row, f"{verb} {what}{remark}")))

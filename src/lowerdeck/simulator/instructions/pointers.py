@@ -5,11 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from lowerdeck.simulator.batch import Threads
+from lowerdeck.simulator.findings import Finding
 from lowerdeck.simulator.memory import Region
 from lowerdeck.simulator.op import Op
 from lowerdeck.simulator.rules import Compute, Effect, define, family, rule
 from lowerdeck.simulator.types import BUFFER_POINTER, Numeric, Struct
-from lowerdeck.simulator.values import Array, Value, signed
+from lowerdeck.simulator.values import Array, Value, signed, spread
+
+# Intrinsics that only the simulator has.
+CHECK_INDEX = "llvm.lowerdeck.check.index"
+"""Takes an index, a size and their dimension."""
+KEEP = "llvm.lowerdeck.keep"
+"""Followed by a number. It does nothing, but no pass knows that."""
 
 _DYNAMIC_INDEX = -(2**31)
 
@@ -89,6 +96,19 @@ def _element_pointer(op: Op) -> Compute:
     return advance_in_buffer if op.result_type is BUFFER_POINTER else advance
 
 
+def _check_index(threads: Threads, index: Array, size: Array, axis: Array) -> Array:
+    if (outside := index >= size).any():
+        row = int(outside.argmax())
+        found, limit = (spread(value, len(threads)).view(np.int64)[row] for value in (index, size))
+        action = f"uses the index {found} in dimension {axis[0]}, whose size is {limit}"
+        threads.batch.machine.fault(Finding("out-of-bounds", threads.event(row, action)))
+    return index
+
+
+define(CHECK_INDEX, Effect(_check_index))
+
+
+@family(rf"{KEEP}\.\d+")
 @family(
     r"llvm\.intr\.(assume|prefetch|stackrestore|lifetime\.\w+|dbg\.\w+|experimental\.noalias.*)"
 )

@@ -43,6 +43,11 @@ def _cluster_size(threads: Threads, axis: int) -> int:
     return (threads.batch.shape.cluster or (1, 1, 1))[axis]
 
 
+def _read_clock(threads: Threads) -> int:
+    threads.batch.changes += 1  # A thread that watches the clock is not stuck.
+    return threads.batch.time
+
+
 _SREG = "nvvm.read.ptx.sreg."
 _WITH_AXIS: dict[str, _Read] = {
     _SREG + "tid": _thread_id,
@@ -76,9 +81,7 @@ _WITHOUT_AXIS: dict[str, Callable[[Threads], Any]] = {
         (_SREG + "warpid", "rocdl.wave.id"), lambda t: t.in_block // t.batch.subgroup_size
     ),
     **dict.fromkeys((_SREG + "warpsize", "rocdl.wavefrontsize"), lambda t: t.batch.subgroup_size),
-    **dict.fromkeys(
-        (_SREG + "clock", _SREG + "clock64", _SREG + "globaltimer"), lambda t: t.batch.time
-    ),
+    **dict.fromkeys((_SREG + "clock", _SREG + "clock64", _SREG + "globaltimer"), _read_clock),
     **dict.fromkeys(
         (_SREG + "dynamic.smem.size", "llvm.nvvm.read.ptx.sreg.dynamic_smem_size"),
         lambda t: t.batch.shape.shared_bytes,
