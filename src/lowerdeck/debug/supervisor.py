@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
 import select
@@ -143,6 +144,7 @@ class Child(Generic[_T]):
 def _child(function: Callable[[], object], shared: Journal, pipe: int, *, quiet: bool) -> NoReturn:
     try:
         _end_with_parent()
+        faulthandler.disable()  # The supervisor reports a crash, and without a dump.
         if quiet:
             for stream in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream)

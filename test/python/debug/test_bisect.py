@@ -71,7 +71,7 @@ def test_nothing_is_found_in_our_pipeline_and_every_snapshot_runs(chip):
 def test_a_fault_in_a_specialised_entry_is_found_with_a_small_launch(axpy):
     runner = Runner(Experiment("sm_90", Invocation(inputs=("512xf32=random",) * 2)))
     optimised = lowering_for("sm_90", last_stage="optimize").build()
-    pipeline = Pipeline.of(optimised, Pipeline.parse("plant{fault=drop-sum specialised=true}"))
+    pipeline = Pipeline.of(optimised, Pipeline.parse("plant{fault=drop-fma specialised=true}"))
     assert bisect(Source.read(axpy), pipeline, runner).step.name == "plant"
 
 

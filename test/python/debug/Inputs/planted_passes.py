@@ -40,7 +40,7 @@ def through_a_tensor(op):
 
 FAULTS = {
     "swap-subtraction": ("arith.subf", swap_operands),
-    "drop-sum": ("arith.addf", bypass),
+    "drop-fma": ("math.fma", bypass),
     "drop-scale": ("arith.divf", bypass),
     "divide-by-zero": ("arith.divf", set_operand(1, 0.0)),
     "skip-iteration": ("scf.for", set_operand(0, 1)),
