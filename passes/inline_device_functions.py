@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -23,15 +24,21 @@ class InlineDeviceFunctions(Pass):
 
     The back ends take kernels only, so `no_inline` is overruled and recursion is an error. Unlike
     `inline`, this also puts a callee with branches inside structured control flow. An indirect
-    call becomes a choice among the functions that `func.constant` names.
+    call becomes a choice among the functions that `func.constant` names. Where the input has no
+    kernel at all, its public functions stay, so that a pipeline shows how they are lowered.
     """
 
     name = "inline-device-functions"
 
     def run(self, module: ir.Operation) -> None:
+        is_kept = ir.is_kernel if ir.kernels(module) else _is_public
         for gpu_module in ir.gpu_modules(module):
             if any(not ir.is_kernel(op) for op in _definitions(gpu_module).values()):
-                _inline_all(gpu_module)
+                _inline_all(gpu_module, is_kept)
+
+
+def _is_public(function: ir.Operation) -> bool:
+    return bool(ir.attribute(function, "sym_visibility", "public") == "public")
 
 
 def _definitions(gpu_module: ir.Operation) -> dict[str, ir.Operation]:
@@ -46,12 +53,12 @@ def _callee(call: ir.Operation) -> str:
     return str(ir.attribute(call, "callee"))
 
 
-def _inline_all(gpu_module: ir.Operation) -> None:
+def _inline_all(gpu_module: ir.Operation, is_kept: Callable[[ir.Operation], bool]) -> None:
     has_function_values = bool(ir.find(gpu_module, "func.constant", "func.call_indirect"))
     if has_function_values:
         function_values.call_directly(gpu_module)
     functions = _definitions(gpu_module)
-    calls = _reachable_calls(functions)
+    calls = _reachable_calls(functions, [name for name in functions if is_kept(functions[name])])
     order = _callees_first(calls)
     _check_size(functions, calls, order)
     for name in order:
@@ -63,15 +70,15 @@ def _inline_all(gpu_module: ir.Operation) -> None:
                 result.replace_all_uses_with(value)
             call.erase()
     for function in functions.values():
-        if not ir.is_kernel(function):
+        if not is_kept(function):
             function.erase()
         elif has_function_values:
             function_values.finish_numbering(function)
 
 
-def _reachable_calls(functions: dict[str, ir.Operation]) -> _Calls:
+def _reachable_calls(functions: dict[str, ir.Operation], roots: list[str]) -> _Calls:
     calls: _Calls = {}
-    pending = [name for name, function in functions.items() if ir.is_kernel(function)]
+    pending = list(roots)
     while pending:
         if (name := pending.pop()) not in calls:
             ops = ir.walk(functions[name])

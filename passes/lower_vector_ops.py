@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, product
+from itertools import chain, product, zip_longest
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -29,8 +29,8 @@ from lowerdeck.passes.legalization.rules import Replacement, Rule, apply_rules, 
 
 _HIGH_LEVEL = frozenset({
     "vector.contract", "vector.outerproduct", "vector.multi_reduction", "vector.scan",
-    "vector.mask", "vector.transfer_read", "vector.transfer_write", "vector.gather",
-    "vector.interleave", "vector.deinterleave",
+    "vector.mask", "vector.transfer_read", "vector.transfer_write", "vector.interleave",
+    "vector.deinterleave",
 })  # fmt: skip
 
 _NATIVE_ROUNDS = (
@@ -42,7 +42,6 @@ _NATIVE_ROUNDS = (
         "vector.multi_reduction_flattening",
         "vector.multi_reduction_unrolling",
         "vector.lower_scan",
-        "vector.lower_gather",
         "vector.lower_interleave",
         "vector.transfer_permutation_patterns",
     ),
@@ -96,8 +95,10 @@ def _widen_operands(contraction: ir.Operation) -> None:
 
 def _contraction(op: ir.Operation) -> Replacement:
     """MLIR's patterns leave what is neither a sum nor shaped like a matrix product."""
-    if op.parent.name == "vector.mask":
-        return None
+    return None if op.parent.name == "vector.mask" else _contract(op, None)
+
+
+def _contract(op: ir.Operation, mask: ir.Value | None) -> ir.Value:
     maps = [
         [ir.AffineDimExpr(result).position for result in ir.AffineMapAttr(item).value.results]
         for item in op.attributes["indexing_maps"]
@@ -109,9 +110,11 @@ def _contraction(op: ir.Operation) -> Replacement:
         for shape, side in zip(shapes, op.operands, strict=True)
     )
     multiply, combine = combiner("mul"), combiner(enum_case(op, "kind"))
-    for point in product(*(range(sizes[axis]) for axis in sorted(sizes))):
+    points = product(*(range(sizes[axis]) for axis in sorted(sizes)))
+    for point, is_on in zip_longest(points, [] if mask is None else elements(mask)):
         left, right, at = (tuple(point[axis] for axis in axes) for axes in maps)
-        totals[at] = combine(totals[at], multiply(lhs[left], rhs[right]))
+        total = combine(totals[at], multiply(lhs[left], rhs[right]))
+        totals[at] = total if is_on is None else build.select(is_on, total, totals[at])
     return assemble(list(totals.values()), op.result.type)
 
 
@@ -128,6 +131,8 @@ def _reduction(op: ir.Operation) -> Replacement:
 
 def _masked_reduction(op: ir.Operation) -> Replacement:
     reduction = ir.ops_in(ir.body(op))[0]
+    if reduction.name == "vector.contract":
+        return _contract(reduction, op.operands[0])
     if reduction.name != "vector.reduction":
         return None
     vector, kind = reduction.operands[0], enum_case(reduction, "kind")

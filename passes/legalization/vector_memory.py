@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import partial
+from itertools import accumulate, product
+from math import prod
 
 from lowerdeck import ir
 from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.ir import build
 from lowerdeck.passes.legalization.elementwise import assemble, elements, extract, insert
 from lowerdeck.passes.legalization.rules import Replacement, Rule
+
+_add = partial(build.arith, "addi")
+
+_DENSE = ("vector.expandload", "vector.compressstore")
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class _Access:
     data: ir.Value | None = None
     """What is stored, or what a masked load gives where its mask is off."""
     mask: ir.Value | None = None
+    is_dense: bool = False
+    """Whether the elements that are masked off take no place in memory."""
+    offsets: ir.Value | None = None
+    """Where each element of a gather or scatter lies, along the last dimension."""
 
     @classmethod
     def of(cls, op: ir.Operation) -> _Access:
@@ -33,7 +43,8 @@ class _Access:
         if op.name == "vector.store":
             return cls(operands[1], operands[2:], operands[0].type, True, operands[0])
         memref, *indices, mask, data = operands
-        return cls(memref, indices, data.type, op.name == "vector.maskedstore", data, mask)
+        stores, is_dense = op.name.endswith("store"), op.name in _DENSE
+        return cls(memref, indices, data.type, stores, data, mask, is_dense=is_dense)
 
     @property
     def is_packed(self) -> bool:
@@ -42,9 +53,12 @@ class _Access:
         return ir.bit_width(element) != 8 * element_bytes(element)
 
     def lower(self) -> ir.Value | None:
+        if self.offsets is not None:
+            return self._by_elements()
         if self.type.rank > 1:
             return self._by_rows()
-        return self._by_elements() if self.is_packed or self.type.rank == 0 else self._whole()
+        is_whole = self.type.rank == 1 and not (self.is_packed or self.is_dense)
+        return self._whole() if is_whole else self._by_elements()
 
     def _at(self, position: Sequence[int]) -> list[ir.Value]:
         steps = [0] * (len(self.indices) - len(position)) + list(position)
@@ -77,10 +91,20 @@ class _Access:
         return result
 
     def _by_elements(self) -> ir.Value | None:
-        count = self.type.shape[0] if self.type.rank else 1
+        count = prod(self.type.shape)
         data, masks = ([None] * count if v is None else elements(v) for v in (self.data, self.mask))
-        scalars = [self._element(self._at([at]), data[at], masks[at]) for at in range(count)]
+        scalars = list(map(self._element, self._places(masks), data, masks))
         return None if self.stores else assemble([loaded for [loaded] in scalars], self.type)
+
+    def _places(self, masks: Sequence[ir.Value | None]) -> list[list[ir.Value]]:
+        if self.offsets is None and not self.is_dense:
+            return [self._at([at]) for at in range(len(masks))]
+        *outer, first = self.indices
+        if self.offsets is None:
+            steps = (build.cast("index_castui", is_on, first.type) for is_on in masks[:-1])
+            return [[*outer, at] for at in accumulate(steps, _add, initial=first)]
+        offsets = (build.cast("index_cast", item, first.type) for item in elements(self.offsets))
+        return [[*outer, _add(first, offset)] for offset in offsets]
 
     def _element(
         self, indices: list[ir.Value], data: ir.Value | None, mask: ir.Value | None
@@ -111,15 +135,11 @@ def _vector_access(op: ir.Operation) -> Replacement:
     return _replacement(access) if access.type.rank != 1 or access.is_packed else None
 
 
-def _scatter(op: ir.Operation) -> Replacement:
-    *place, offsets, mask, data = op.operands
-    if data.type.rank == 1:
-        return None
-    segments = [1, len(place) - 1, 1, 1, 1]
-    for position in product(*map(range, data.type.shape[:-1])):
-        rows = [extract(vector, position) for vector in (offsets, mask, data)]
-        build.op(op.name, [*place, *rows], segments=segments)
-    return []
+def _indexed_access(op: ir.Operation) -> Replacement:
+    """The conversion takes one dimension, packs narrow elements and refuses a stride."""
+    memref, *indices, offsets, mask, data = op.operands
+    stores = op.name == "vector.scatter"
+    return _replacement(_Access(memref, indices, data.type, stores, data, mask, offsets=offsets))
 
 
 def _scalar_transfer(op: ir.Operation) -> Replacement:
@@ -154,7 +174,9 @@ RULES: Mapping[str, Rule] = {
     "vector.store": _vector_access,
     "vector.maskedload": _vector_access,
     "vector.maskedstore": _vector_access,
-    "vector.scatter": _scatter,
+    **dict.fromkeys(_DENSE, _vector_access),
+    "vector.gather": _indexed_access,
+    "vector.scatter": _indexed_access,
     "vector.transfer_read": _scalar_transfer,
     "vector.transfer_write": _scalar_transfer,
 }

@@ -68,3 +68,20 @@ gpu.module @function_pointer {
     llvm.return
   }
 }
+
+// -----
+
+// CHECK-LABEL: gpu.module @no_kernel
+// CHECK-NEXT:  func.func @exported
+// CHECK-NEXT:  arith.negf
+// CHECK-NOT:   @helper
+gpu.module @no_kernel {
+  func.func @exported(%x: f32) -> f32 {
+    %y = call @helper(%x) : (f32) -> f32
+    return %y : f32
+  }
+  func.func private @helper(%x: f32) -> f32 {
+    %y = arith.negf %x : f32
+    return %y : f32
+  }
+}

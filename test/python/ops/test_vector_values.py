@@ -141,3 +141,60 @@ def test_elementwise_ops_on_a_subgroup_s_matrix(machine, element):
         gpu.subgroup_mma_store_matrix %m, %x[%c0, %c0] {rows} : {matrix}, !x"""
     machine.run(body, block=32, x=x, y=y)
     np.testing.assert_array_equal(x, expected)
+
+
+@on()
+@pytest.mark.parametrize("element", ["i1", "f32"])
+def test_compressed_and_expanded_rows(machine, element):
+    x, mask = random(element, 2, 8), random("i1", 2, 8, seed=1)
+    packed, again = np.zeros_like(x), np.zeros_like(x)
+    data, masks = f"vector<2x8x{element}>", "vector<2x8xi1>"
+    body = f"""
+        %v = vector.load %x[%c0, %c0] : !x, {data}
+        %m = vector.load %mask[%c0, %c0] : !mask, {masks}
+        %zeros = vector.load %again[%c0, %c0] : !x, {data}
+        vector.compressstore %packed[%c0, %c0], %m, %v : !x, {masks}, {data}
+        %w = vector.expandload %packed[%c0, %c0], %m, %zeros : !x, {masks}, {data} into {data}
+        vector.store %w, %again[%c0, %c0] : !x, {data}"""
+    machine.run(body, x=x, mask=mask, packed=packed, again=again)
+    assert_same(packed[1, : mask[1].sum()], x[1, mask[1]])
+    assert_same(again, np.where(mask, x, 0))
+
+
+@on()
+@pytest.mark.parametrize("element", ["i1", "f32"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_gathers_and_scatters_follow_a_view(machine, element, stride):
+    x = random(element, 16)
+    expected = x.copy()
+    expected[1::stride][[1, 3, 5]] = x[1::stride][[4, 0, 6]]
+    view, data = f"memref<7x{element}, strided<[{stride}], offset: 1>>", f"vector<4x{element}>"
+    types = f"{view}, vector<4xi32>, vector<4xi1>, {data}"
+    body = f"""
+        %view = memref.subview %x[1] [7] [{stride}] : !x to {view}
+        %from = arith.constant dense<[4, 0, 6, 99]> : vector<4xi32>
+        %to = arith.constant dense<[0, 2, 4, 99]> : vector<4xi32>
+        %m = vector.constant_mask [3] : vector<4xi1>
+        %none = ub.poison : {data}
+        %v = vector.gather %view[%c0] [%from], %m, %none : {types} into {data}
+        vector.scatter %view[%c1] [%to], %m, %v : {types}"""
+    machine.run(body, x=x)
+    assert_same(x, expected)
+
+
+@on()
+def test_a_masked_contraction_of_another_kind(machine):
+    x = np.array([1, -2, 3, -4], np.float32)
+    body = """
+        %v = vector.load %x[%c0] : !x, vector<4xf32>
+        %start = memref.load %x[%c1] : !x
+        %m = vector.constant_mask [3] : vector<4xi1>
+        %r = vector.mask %m {
+          vector.contract {
+            indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>, affine_map<(i) -> ()>],
+            iterator_types = ["reduction"], kind = #vector.kind<maxnumf>
+          } %v, %v, %start : vector<4xf32>, vector<4xf32> into f32
+        } : vector<4xi1> -> f32
+        memref.store %r, %x[%c0] : !x"""
+    machine.run(body, x=x)
+    assert x[0] == 9
