@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from lowerdeck import ir
-from lowerdeck.ir import build
+from lowerdeck.ir.editing import replace_op
+from lowerdeck.ir.inlining import inline_body
 from lowerdeck.passes.base import Pass
 from lowerdeck.passes.legalization import function_values
-from lowerdeck.passes.legalization.regions import inline_body
 
 MAX_INLINED_OPS = 1_000_000
 
@@ -63,11 +63,7 @@ def _inline_all(gpu_module: ir.Operation, is_kept: Callable[[ir.Operation], bool
     _check_size(functions, calls, order)
     for name in order:
         for call in calls[name]:
-            with build.before(call):
-                types = [result.type for result in call.results]
-                returned = inline_body(functions[_callee(call)], list(call.operands), types)
-            for result, value in zip(call.results, returned, strict=True):
-                result.replace_all_uses_with(value)
+            replace_op(call, inline_body(call, functions[_callee(call)]))
             call.erase()
     for function in functions.values():
         if not is_kept(function):

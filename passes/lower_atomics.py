@@ -18,10 +18,10 @@ from lowerdeck.analysis.atomic_ordering import (
 )
 from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.ir import build, llvm
+from lowerdeck.ir.inlining import copy_body
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.elementwise import from_bits, resize, to_bits
 from lowerdeck.passes.legalization.pointers import element_pointer
-from lowerdeck.passes.legalization.regions import inline_body
 from lowerdeck.passes.legalization.rules import Replacement, apply_rules, device_code
 from lowerdeck.passes.legalization.vendors import vendor_of
 
@@ -110,7 +110,7 @@ def _updated(op: ir.Operation, old: ir.Value) -> ir.Value:
     """What `op` leaves in memory that held `old`."""
     kind, operand = kind_of(op), op.operands[0]
     if kind is None:
-        return inline_body(op, [old], [old.type])[0]
+        return copy_body(op, [old], [old.type])[0]
     if kind in _INTRINSICS:
         return build.value(f"llvm.intr.{_INTRINSICS[kind]}", [old, operand], old.type)
     return operand if kind == "assign" else build.arith(_ARITHMETIC.get(kind, kind), old, operand)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from lowerdeck import ir
-from lowerdeck.ir import build, llvm
+from lowerdeck.ir import build
+from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.elementwise import element_bits, to_float
 from lowerdeck.passes.legalization.rules import Replacement, apply_rules, device_code, value_types
@@ -43,7 +44,7 @@ def _in_f32(vendor: Vendor, op: ir.Operation) -> Replacement:
     values = [decode(item, vendor) if is_small_float(item.type) else item for item in op.operands]
     if op.name not in ("arith.extf", "arith.truncf"):
         wide = [build.like(type_, f32) if is_small_float(type_) else type_ for type_ in types]
-        values = list(build.op(op.name, values, wide, **llvm.attributes_of(op)).results)
+        values = list(build.op(op.name, values, wide, **attributes_of(op)).results)
 
     def narrow(value: ir.Value, type_: ir.Type) -> ir.Value:
         if not is_small_float(type_):

@@ -12,7 +12,7 @@ from lowerdeck.passes.legalization.block_shape import BlockShape
 from lowerdeck.passes.legalization.mma import native
 from lowerdeck.passes.legalization.mma.matrix import PREFIX, Matrix, check_elementwise
 from lowerdeck.passes.legalization.mma.portable import lower_to_fragments
-from lowerdeck.passes.legalization.rules import apply_rules, device_code
+from lowerdeck.passes.legalization.rules import apply_rules, device_code, enum_case
 from lowerdeck.passes.legalization.vendors import vendor_of
 
 _NARROWEST_SUBGROUP = 32
@@ -52,14 +52,38 @@ class LowerSubgroupMma(TargetPass):
         """How many lanes share a matrix."""
         size = self.target.subgroup_size
         counts_lanes = any(op.name.endswith("_thread_local") for op in ops)
-        is_full = BlockShape.around(ops[0], size).has_only_full_subgroups
-        is_whole = counts_lanes or (is_full and _subgroups_agree(function, ops))
+        block = BlockShape.around(ops[0], size)
+        uniformity = _WithinSubgroup(function, block)
+        is_whole = counts_lanes or (
+            block.has_only_full_subgroups and _agree(uniformity, function, ops)
+        )
         return size if is_whole else _NARROWEST_SUBGROUP
 
 
-def _subgroups_agree(function: ir.Operation, ops: list[ir.Operation]) -> bool:
+class _WithinSubgroup(Uniformity):
+    """What the lanes of one subgroup agree on, though other subgroups may differ."""
+
+    def __init__(self, kernel: ir.Operation, block: BlockShape) -> None:
+        super().__init__(kernel)
+        self._size = block.subgroup_size
+        self._rows_are_whole = block.known is not None and block.known[0] % self._size == 0
+
+    def _inputs(self, value: ir.Value) -> list[ir.Value] | None:
+        op = None if isinstance(value, ir.Block) else ir.defining_op(value)
+        return [] if op is not None and self._numbers_subgroups(op) else super()._inputs(value)
+
+    def _numbers_subgroups(self, op: ir.Operation) -> bool:
+        if op.name == "gpu.thread_id":
+            return self._rows_are_whole and enum_case(op, "dimension") != "x"
+        if op.name in ("arith.divui", "arith.divsi") and self._rows_are_whole:
+            dividend, divisor = ir.defining_op(op.operands[0]), ir.constant_int(op.operands[1])
+            is_thread = dividend is not None and dividend.name == "gpu.thread_id"
+            return is_thread and divisor is not None and divisor % self._size == 0
+        return bool(op.name == "gpu.subgroup_id")
+
+
+def _agree(uniformity: Uniformity, function: ir.Operation, ops: list[ir.Operation]) -> bool:
     """Whether all lanes of a subgroup are sure to run `ops`, on the same operands."""
-    uniformity = Uniformity(function)
     # Branches and selects pass matrices on, and may do so differently in each lane.
     passing = (op for op in ir.walk(function) if any(Matrix.of(v.type) for v in op.operands))
     uses = {*ops, *passing}

@@ -9,12 +9,12 @@ from functools import partial
 from lowerdeck import ir
 from lowerdeck.analysis.uniformity import Uniformity
 from lowerdeck.ir import build
+from lowerdeck.ir.inlining import copy_body
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization import lanes
 from lowerdeck.passes.legalization.block_shape import BlockShape
 from lowerdeck.passes.legalization.elementwise import resize
 from lowerdeck.passes.legalization.reductions import SubgroupReduction, combiner, reduce_block
-from lowerdeck.passes.legalization.regions import inline_body
 from lowerdeck.passes.legalization.rules import (
     Replacement,
     Rule,
@@ -125,7 +125,7 @@ class _Rules:
             )
 
         def own_combiner(lhs: ir.Value, rhs: ir.Value) -> ir.Value:
-            return inline_body(op, [lhs, rhs], [lhs.type])[0]
+            return copy_body(op, [lhs, rhs], [lhs.type])[0]
 
         kind = enum_case(op, "op") if "op" in op.attributes else None
         combine = combiner(kind) if kind else own_combiner

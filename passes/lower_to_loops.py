@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lowerdeck import ir
+from lowerdeck.ir.inlining import take_body
 from lowerdeck.passes.base import Pass
 from lowerdeck.passes.legalization import distribution, loops
-from lowerdeck.passes.legalization.regions import take_body
 from lowerdeck.passes.legalization.rules import Rule, apply_rules, device_code
 
 _AFFINE = frozenset({

@@ -9,6 +9,7 @@ from math import prod
 
 from lowerdeck import ir
 from lowerdeck.ir import build
+from lowerdeck.ir.inlining import take_body
 from lowerdeck.passes.legalization.elementwise import (
     assemble,
     elements,
@@ -19,7 +20,6 @@ from lowerdeck.passes.legalization.elementwise import (
     to_bits,
 )
 from lowerdeck.passes.legalization.loops import nest
-from lowerdeck.passes.legalization.regions import take_body
 from lowerdeck.passes.legalization.rules import Replacement, Rule
 
 _Workers = tuple[ir.Value, ir.Value]

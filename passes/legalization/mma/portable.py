@@ -140,7 +140,8 @@ def _compute(op: ir.Operation, a: Fragment, b: Fragment, c: Fragment, _: Fragmen
     elif is_whole and target.has("wmma_gfx12"):
         totals = _instruction("amdgpu.wmma", lhs, rhs, totals)
     elif is_whole and target.has("wmma"):
-        totals = _instruction("amdgpu.wmma", *_whole_lines(a, lhs, b, rhs), totals)
+        rows, columns = _whole_lines(a, lhs, b, rhs)
+        totals = _instruction("amdgpu.wmma", rows, columns, totals)
     else:
         ir.remark(op, f"this product does not use the matrix instructions of {target.chip}")
         totals = _multiply_by_shuffles(a, lhs, b, rhs, c, totals)

@@ -9,6 +9,7 @@ from typing import Any
 
 from lowerdeck import ir
 from lowerdeck.ir import llvm
+from lowerdeck.ir.editing import attributes_of
 from lowerdeck.ir.launch_shape import LaunchBounds
 from lowerdeck.targets import Target
 
@@ -76,7 +77,7 @@ def restore(gpu_module: ir.Operation, held: Mapping[str, HeldBack], target: Targ
     foreign = _LAUNCH_BOUNDS.keys() - {target.dialect}
     for kernel in ir.kernels(gpu_module):
         attributes, kept = kernel.attributes, held[ir.symbol_name(kernel)]
-        for name in llvm.attributes_of(kernel):
+        for name in attributes_of(kernel):
             if name == "sym_visibility" or name.partition(".")[0] in foreign:
                 del attributes[name]
         attributes["gpu.kernel"] = attributes[f"{target.dialect}.kernel"] = ir.UnitAttr.get()

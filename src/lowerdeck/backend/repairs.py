@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
+from lowerdeck.ir.editing import attributes_of
 from lowerdeck.targets import Target
 
 _REFUSED = (
@@ -35,7 +36,7 @@ def disguise_refused_ops(gpu_module: ir.Operation) -> None:
     for op in ir.find(gpu_module, *_REFUSED, "llvm.mlir.addressof"):
         with build.before(op):
             call = llvm.intrinsic(op.name, list(op.operands), op.result.type)
-        call.owner.attributes[_DISGUISE] = ir.DictAttr.get(llvm.attributes_of(op))
+        call.owner.attributes[_DISGUISE] = ir.DictAttr.get(attributes_of(op))
         _replace(op, call)
 
 
@@ -84,4 +85,4 @@ def allow_negative_offsets(kernel: ir.Operation) -> None:
     """The conversion marks address arithmetic `nuw`, which makes a step backwards poison."""
     for op in ir.find(kernel, "llvm.add", "llvm.mul", "llvm.getelementptr"):
         # The flags are properties, not attributes: a new op does not get them.
-        _rebuild(op, op.name, llvm.attributes_of(op))
+        _rebuild(op, op.name, attributes_of(op))

@@ -56,13 +56,18 @@ def test_products(machine, shape, factor, total, lead, transposed):
 
 
 @everywhere
-@pytest.mark.parametrize("warps", [1, 4])
-def test_a_kernel_written_for_32_lanes_runs_on_any_subgroup(machine, warps):
+@pytest.mark.parametrize(("warps", "lanes"), [(1, 32), (4, 32), (2, None)])
+def test_a_kernel_for_32_lanes_or_for_the_chip_s_own_runs(machine, warps, lanes):
+    lanes = lanes or machine.lanes
     a, b, c = random("f16", 16 * warps, 16), random("f16", 16, 16), random("f32", 16 * warps, 16)
     expected = c + 2 * a.astype(np.float32) @ b
-    body = "%row = affine.apply affine_map<(t) -> (t floordiv 32 * 16)>(%t)"
+    body = f"""
+        %x = gpu.thread_id x
+        %lanes = arith.constant {lanes} : index
+        %warp = arith.divui %x, %lanes : index
+        %row = affine.apply affine_map<(n) -> (n * 16)>(%warp)"""
     body += product((16, 16, 16), "f16", "f32", lead=16, tile="%row")
-    machine.run(body, block=32 * warps, known=True, a=a, b=b, c=c)
+    machine.run(body, block=lanes * warps, known=True, a=a, b=b, c=c)
     np.testing.assert_array_equal(c, expected)
 
 
@@ -92,7 +97,10 @@ def test_lanes_reach_every_element_of_a_widened_matrix(machine):
     [("sm_70", "wmma.mma"), ("gfx90a", "v_mfma"), ("gfx1100", "v_wmma"), ("gfx1201", "v_wmma")],
 )
 def test_f16_products_use_the_matrix_instructions(chip, instruction):
-    types = {"a": "memref<16x16xf16>", "b": "memref<16x16xf16>", "c": "memref<16x16xf32>"}
-    body = product((16, 16, 16), "f16", "f32", lead=16)
-    source = kernel_source(body, types, attributes="known_block_size = array<i32: 64, 1, 1>")
+    types = {"a": "memref<?x16xf16>", "b": "memref<16x16xf16>", "c": "memref<?x16xf32>"}
+    body = """
+        %subgroup = gpu.subgroup_id : index
+        %row = affine.apply affine_map<(n) -> (n * 16)>(%subgroup)"""
+    body += product((16, 16, 16), "f16", "f32", lead=16, tile="%row")
+    source = kernel_source(body, types, attributes="known_block_size = array<i32: 128, 1, 1>")
     assert instruction in lowerdeck.compile(source, chip).assembly
