@@ -136,8 +136,9 @@ def _promote(cell: list[Access], loop: ir.Operation, guard: ir.Value | None) -> 
             replace_op(access.op, [initial])
             access.op.erase()
         return loop
-    holders = {op for access in cell for op in _between(access.op, loop)}
-    loop = _thread_through(loop, initial, {access.op for access in cell}, holders)
+    # Lists, because the hash of an op changes with its operands.
+    holders = list({op for access in cell for op in _between(access.op, loop)})
+    loop = _thread_through(loop, initial, [access.op for access in cell], holders)
     with ir.InsertionPoint.after(loop), location:
         if guard is None:
             store()
@@ -147,7 +148,7 @@ def _promote(cell: list[Access], loop: ir.Operation, guard: ir.Value | None) -> 
 
 
 def _thread_through(
-    holder: ir.Operation, incoming: ir.Value, members: set[ir.Operation], holders: set[ir.Operation]
+    holder: ir.Operation, incoming: ir.Value, members: list[ir.Operation], holders: list[ir.Operation]
 ) -> ir.Operation:
     """Rebuilds a loop or branch so that it passes the element's value on as its last result."""
 
@@ -164,7 +165,7 @@ def _thread_through(
                 op.erase()
         return current
 
-    holders.discard(holder)
+    holders.remove(holder)
     extended = with_extra_result(holder, incoming, thread)
     holder.erase()
     return extended

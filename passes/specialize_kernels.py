@@ -27,6 +27,9 @@ from lowerdeck.passes.tuning.kernel_pass import hand_tuned_by, kernels_with_ops
 from lowerdeck.runtime.spec import Dim3, Entry, Precondition
 
 _UNKNOWN_BLOCK_MULTIPLE = 32
+_MAX_OPS = 4096
+_MAX_LOOPS = 32
+"""Beyond these, copies would take seconds to compile."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,17 @@ class SpecializeKernels(TargetPass):
         }
         launched = _launched_blocks(module) if kernels else {}
         symbols = {parent: ir.SymbolTable(parent) for parent in {k.parent for k, _, _ in kernels}}
-        for kernel, _, names in kernels:
+        for kernel, ops, names in kernels:
             name = ir.symbol_name(kernel)
             is_exempt = ENTRY in kernel.attributes or UNSPECIALIZED in kernel.attributes
             if is_exempt or (kernel.parent, name) in done:
                 continue
             if op_name := hand_tuned_by(names):
                 ir.remark(kernel, f"no specialised entry: the kernel uses {op_name}")
+                continue
+            if len(ops) > _MAX_OPS or sum(op.name == "scf.for" for op in ops) > _MAX_LOOPS:
+                limits = f"more than {_MAX_OPS} ops or {_MAX_LOOPS} loops"
+                ir.remark(kernel, f"no specialised entry: the kernel has {limits}")
                 continue
             blocks = launched.get((ir.symbol_name(kernel.parent), name), set())
             block = known_size(kernel, "block") or (

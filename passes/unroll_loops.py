@@ -27,6 +27,7 @@ from lowerdeck.passes.tuning.loops import (
 
 _LOOPS = ("scf.for", "scf.while")
 _MAX_TRIPS = 32
+_MAX_KERNEL_OPS = 4096
 _STRIDED_FACTOR = 8
 _STRIDED_STEP = 32
 _FEW_THREADS = 2
@@ -56,17 +57,20 @@ class UnrollLoops(KernelPass):
         # The analysis is asked before any op is erased. Inner loops come first.
         sizes: dict[ir.Operation, int | None] = {}
         work: list[tuple[ir.Operation, int, tuple[int, ...]]] = []
+        total = len(ops)
         for loop in (op for op in reversed(ops) if op.name == "scf.for"):
             size = _size(loop, sizes)
             sizes[loop] = None
-            if size is None or LOOP_ANNOTATION in loop.attributes:
+            if size is None or LOOP_ANNOTATION in loop.attributes or total > _MAX_KERNEL_OPS:
                 continue
             trips = analysis.trip_count(loop).known
             if trips is not None and trips <= _MAX_TRIPS and trips * size <= self.max_ops:
                 sizes[loop] = max(trips, 0) * size
                 work.append((loop, max(trips, 0), ()))
+                total += max(trips, 0) * size
             elif self.max_loads and (factors := self._factors(loop, size, analysis)):
                 work.append((loop, 0, factors))
+                total += sum(factors) * size
                 if _is_short_of_loads(loop, analysis):
                     _allow_registers(kernel)
         for loop, trips, factors in work:

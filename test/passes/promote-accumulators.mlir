@@ -31,6 +31,26 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // The load decides the branch that holds the store.
+  // CHECK-LABEL: gpu.func @flag
+  // CHECK:       scf.for
+  // CHECK-NOT:     memref.
+  // CHECK:         scf.yield %{{[0-9]+}} : i1
+  // CHECK-NEXT:  }
+  // CHECK-NEXT:  memref.store
+  gpu.func @flag(%flag: memref<i1>, %n: index, %first: i1, %next: i1) kernel {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    memref.store %first, %flag[] : memref<i1>
+    scf.for %k = %c0 to %n step %c1 {
+      %is_set = memref.load %flag[] : memref<i1>
+      scf.if %is_set {
+        memref.store %next, %flag[] : memref<i1>
+      }
+    }
+    gpu.return
+  }
+
   // CHECK-LABEL: gpu.func @may_overlap
   // CHECK-NOT:   iter_args
   // REMARK:      remark: this accumulator stays in memory: another access in the loop may overlap it
