@@ -148,7 +148,10 @@ def _promote(cell: list[Access], loop: ir.Operation, guard: ir.Value | None) -> 
 
 
 def _thread_through(
-    holder: ir.Operation, incoming: ir.Value, members: list[ir.Operation], holders: list[ir.Operation]
+    holder: ir.Operation,
+    incoming: ir.Value,
+    members: list[ir.Operation],
+    holders: list[ir.Operation],
 ) -> ir.Operation:
     """Rebuilds a loop or branch so that it passes the element's value on as its last result."""
 

@@ -16,12 +16,13 @@ from lowerdeck.analysis.kernel_spec import (
     entry_attribute,
     known_size,
 )
+from lowerdeck.errors import UsageError
 from lowerdeck.ir.launch_shape import MAX_THREADS
 from lowerdeck.passes.base import TargetPass, option
 from lowerdeck.passes.merging.heuristics import Choice, Heuristics
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.merging.strided_loops import StridedLoop, strided_loops
-from lowerdeck.passes.merging.survey import Survey
+from lowerdeck.passes.merging.survey import Obstacle, Survey
 from lowerdeck.passes.tuning import preconditions
 from lowerdeck.passes.tuning.kernel_pass import hand_tuned_by, kernels_with_ops
 from lowerdeck.runtime.spec import Dim3, Entry, Precondition
@@ -54,6 +55,12 @@ class SpecializeKernels(TargetPass):
 
     threads: tuple[int, ...] = option((), "Merge this many threads along x, y and z, at any size.")
     blocks: tuple[int, ...] = option((), "Merge this many blocks along x, y and z, at any size.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        factors = (*self.threads, *self.blocks)
+        if max(len(self.threads), len(self.blocks)) > 3 or min(factors, default=1) < 1:
+            raise UsageError(f"{self.name}: threads and blocks take up to three positive numbers")
 
     def run(self, module: ir.Operation) -> None:
         kernels = list(kernels_with_ops(module))
@@ -109,21 +116,22 @@ class SpecializeKernels(TargetPass):
 
     def _choices(self, survey: Survey) -> tuple[Choice | None, Choice | None]:
         """What to merge for aligned arrays, and what for any."""
-        choices: list[Choice | None] = [None, None]
         obstacle = survey.unknown_ground()
+        choices: list[Choice | None] = [None, None]
         if obstacle is None and (self.threads or self.blocks):
             threads, blocks = (dim3((*given, 1, 1, 1)[:3]) for given in (self.threads, self.blocks))
             choices[0] = Choice(MergePlan(threads, blocks), min_threads=0)
         elif obstacle is None:
             heuristics = Heuristics(survey, self.target)
-            choices = [heuristics.choose(aligned=True), heuristics.choose(aligned=False)]
+            objection = heuristics.objection()
+            obstacle = Obstacle(survey.kernel, objection or "their accesses would not get wider")
+            if objection is None:
+                choices = [heuristics.choose(aligned=True), heuristics.choose(aligned=False)]
         for position, choice in enumerate(choices):
             if choice is not None and (found := survey.obstacle(choice.plan)):
                 choices[position], obstacle = None, found
-        if choices == [None, None] and SCHEDULED not in survey.kernel.attributes:
-            where = survey.kernel if obstacle is None else obstacle.where
-            reason = "they would share no access" if obstacle is None else obstacle.reason
-            ir.remark(where, f"threads are not merged: {reason}")
+        if obstacle and not any(choices) and SCHEDULED not in survey.kernel.attributes:
+            ir.remark(obstacle.where, f"threads are not merged: {obstacle.reason}")
         return choices[0], choices[1]
 
     def _alignment(self, survey: Survey, choice: Choice | None) -> list[Precondition]:

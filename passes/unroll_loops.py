@@ -8,6 +8,7 @@ from itertools import takewhile
 from math import prod
 
 from lowerdeck import ir
+from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND, Access, accesses_in
 from lowerdeck.analysis.indexing.ordering import COLLECTIVES
 from lowerdeck.analysis.indexing.values import IndexAnalysis
@@ -30,6 +31,9 @@ _MAX_TRIPS = 32
 _MAX_KERNEL_OPS = 4096
 _STRIDED_FACTOR = 8
 _STRIDED_STEP = 32
+_STRIDED_COST = 192
+_CHEAP_MATH = ("math.fma", "math.absf", "math.copysign")
+_FUNCTION_COST = 16
 _FEW_THREADS = 2
 """A long loop in a thread that was not merged has little else to hide latency behind."""
 _RESIDENT_THREADS = 512
@@ -91,7 +95,9 @@ class UnrollLoops(KernelPass):
         moved = sum(load.bytes * count for load, count in zip(loads, copies, strict=True))
         most = min(self.max_loads // sum(copies), self.max_bytes // moved)
         if _is_strided(loop, analysis):
-            most = min(most, _STRIDED_FACTOR * (2 if moved <= 4 else 1))
+            most = min(
+                most, _STRIDED_FACTOR * (2 if moved <= 4 else 1), _STRIDED_COST // _cost(loop)
+            )
         elif not read_entry(analysis.kernel).takes_grid:
             most *= _FEW_THREADS
         trips = analysis.trip_count(loop)
@@ -125,16 +131,27 @@ def _allow_registers(kernel: ir.Operation) -> None:
 
 
 def _size(loop: ir.Operation, sizes: dict[ir.Operation, int | None]) -> int | None:
-    """The ops in one iteration, or None if a loop will remain in it or it has no access."""
+    """The ops in one iteration, or None if it keeps a loop, allocates, or has no access."""
     inside, total = ir.walk(loop)[1:], 0
     for op in inside:
         if op.name in _LOOPS:
             if (unrolled := sizes.get(op)) is None:
                 return None
             total += unrolled
+        elif op.name in ALLOCATIONS:
+            return None
         elif op.name != "arith.constant":
             total += 1
     return total if any(op.name in MEMREF_OPERAND for op in inside) else None
+
+
+def _cost(loop: ir.Operation) -> int:
+    """About how many instructions an iteration has."""
+    names = [op.name for op in ir.walk(loop)[1:] if op.name != "arith.constant"]
+    functions = (
+        n == "arith.divf" or (n.startswith("math.") and n not in _CHEAP_MATH) for n in names
+    )
+    return len(names) + _FUNCTION_COST * sum(functions)
 
 
 def _copies(load: Access, loop: ir.Operation, analysis: IndexAnalysis) -> int:
@@ -153,10 +170,20 @@ def _completely(loop: ir.Operation, trips: int) -> list[ir.Value]:
 def _in_stages(loop: ir.Operation, factors: Sequence[int]) -> list[ir.Value]:
     """One loop for each of `factors`, which takes over where the one before has to stop."""
     start, stop, step = index_bounds(loop)
-    values = list(loop.operands)[3:]
-    for factor in factors:
-        start, *values = _stage(loop, (start, stop, step), factor, values)
-    return values
+    state = [start, *list(loop.operands)[3:]]
+
+    def run(stages: Sequence[int]) -> list[ir.Value]:
+        counter, *values = state
+        for factor in stages:
+            counter, *values = _stage(loop, (counter, stop, step), factor, values)
+        return [counter, *values]
+
+    if len(factors) > 2:  # A short loop passes all the unrolled stages in one jump.
+        last = build.arith("addi", start, build.arith("muli", step, factors[-2] - 1))
+        is_long, types = build.compare("slt", last, stop), [value.type for value in state]
+        state = build.if_(is_long, lambda: run(factors[:-1]), lambda: state, types)
+        factors = factors[-1:]
+    return run(factors)[1:]
 
 
 def _stage(

@@ -100,7 +100,11 @@ class Emitter:
             pairs = zip(*outcomes, strict=True) if results else ()
             return slots.pack(select(conditions, *pair) for pair in pairs)
 
-        if is_uniform(conditions):
+        # Where no lane need be active, the condition may be poison.
+        is_flattened = mask is not None and not mask.has_active_lane
+        if not self._fast_paths and results:  # Loads on both sides of it may then be shared.
+            is_flattened |= all(map(self._is_flat, bodies))
+        if is_uniform(conditions) and not is_flattened:
             sides = [partial(together, body) for body in bodies]
             made = build.if_(conditions[0], sides[0], next(iter(sides[1:]), None), slots.types)
         elif mask is None and self._fast_paths and _has_fast_path(bodies[0]):
@@ -110,10 +114,17 @@ class Emitter:
             made = apart()
         self.values.bind(results, slots.unpack(made))
 
-    def _masked(self, body: Body, active: Column, slots: _Slots) -> list[Column]:
-        has_structure = any(len(op.regions) > 0 or op.name in COLLECTIVES for op in body)
+    def _is_flat(self, body: Body) -> bool:
+        """Whether `body` is better run whatever the mask, than skipped when no lane is active."""
+        if contains(body, (*COLLECTIVES, "scf.for", "scf.while")):
+            return False
+        if not self._fast_paths:
+            return True
         is_short = len(body) <= _FEW_OPS or all(map(is_pure, body[:-1]))
-        if is_short and not has_structure:
+        return is_short and not contains(body, ("scf.if",))
+
+    def _masked(self, body: Body, active: Column, slots: _Slots) -> list[Column]:
+        if self._is_flat(body):
             return self.body(body, Mask(active, has_active_lane=False))
 
         def run() -> list[ir.Value]:

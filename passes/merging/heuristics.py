@@ -49,16 +49,34 @@ class Heuristics:
         self._survey, self._target = survey, target
         self._max_lanes = min(_MAX_LANES, _floor_power_of_two(_MAX_OPS // len(survey.ops)))
 
+    def objection(self) -> str | None:
+        """Why no merge would pay."""
+        if self._reads_again:
+            return "a loop reads again what another has read, and more rows would not stay cached"
+        # Buffers that fit only by sharing bytes need the control flow that lets them.
+        if self._shared_bytes(ONES) > self._target.max_shared_bytes - 2 * KIB:
+            return "its workgroup memory is close to the limit"
+        if self._max_lanes == 1:
+            return "it is too long"
+        if self._survey.cooperates and self._has_long_loop:
+            found = strided_loops(self._survey, self._target.max_access_bytes)
+            if any(isinstance(loop, StridedLoop) for loop in found):
+                return "its loop can be vectorised with all the threads kept"
+        return None
+
     def choose(self, *, aligned: bool) -> Choice | None:
         """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
         survey = self._survey
         if not self._has_long_loop:
             aligned &= all(a.is_one_element and holds_rows(a.memref.type) for a in self._moves)
         plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
-        if plan.lanes == 1 or self._reads_again:
+        if plan.lanes == 1:
             return None
         if self._shares_loads_along_two_axes:
-            per_unit = plan.lanes * _SMALLEST_BLOCK
+            # A merged block runs for long, so there must be nearly one for each unit. With tiles
+            # in workgroup memory it gains more, and half as many will do.
+            threads = prod(survey.block) if survey.block and survey.cooperates else _BLOCK_THREADS
+            per_unit = int(plan.lanes * threads * (0.48 if survey.cooperates else 0.8))
         elif self._has_long_loop:
             per_unit = plan.lanes * 3 * _SMALLEST_BLOCK
         else:
@@ -76,7 +94,7 @@ class Heuristics:
         elif transposes:
             wide, high = (min(wide, _TILE), min(self._width(1), _TILE)) if aligned else (8, 1)
         elif self._reads_neighbouring_rows:
-            rows = 8 if len(self._moves) <= 6 else _TILE
+            rows = 8 if sum(self._repeats(a) or 1 for a in self._moves) <= 6 else _TILE
             wide, high = (min(wide, _TILE), 2) if aligned and wide > 1 else (1, rows)
         else:
             wide = max(
@@ -120,9 +138,6 @@ class Heuristics:
         if self._shares_loads_along_two_axes:
             return self._fitted(MergePlan(blocks=(_TILE, _TILE, 1)))
         plan, long_loop = MergePlan(), self._has_long_loop
-        found = strided_loops(survey, self._target.max_access_bytes)
-        if long_loop and any(isinstance(loop, StridedLoop) for loop in found):
-            return plan  # `vectorize-strided-loops` widens its accesses and keeps all the threads.
         if aligned if long_loop else not (survey.buffers or survey.sees_subgroups):
             room = prod(survey.block) // _SMALLEST_BLOCK if survey.block else _TILE
             wide = min(self._width(0), _floor_power_of_two(room), self._max_lanes)
@@ -161,7 +176,8 @@ class Heuristics:
     def _width(self, axis: int) -> int:
         """How many neighbours along `axis` fill the widest access, in the widest array."""
         widest = self._target.max_access_bytes
-        steps = [step for access in self._bulk if (step := close_step(access, "thread_id", axis))]
+        own = (a for a in self._bulk if axis == 0 or self._varies(a, thread_axis(0)))
+        steps = [step for access in own if (step := close_step(access, "thread_id", axis))]
         return widest // max(power_of_two_in(step, widest) for step in steps) if steps else 1
 
     @cached_property

@@ -36,10 +36,14 @@ class MergePlan:
     @classmethod
     def read(cls, entry: ir.Operation) -> MergePlan:
         fields = ir.attribute(entry, MERGE)
-        shapes = {key: dim3(fields.get(key, ONES)) for key in ("threads", "blocks", "packing")}
-        return cls(
-            spacing=fields.get("spacing", 1), one_path=fields.get("one_path", False), **shapes
-        )
+        try:
+            plan = cls(**{key: dim3(n) if isinstance(n, list) else n for key, n in fields.items()})
+            numbers = (*plan.threads, *plan.blocks, *plan.packing, plan.spacing)
+        except (AttributeError, TypeError, ValueError):
+            numbers = ()
+        if not numbers or not all(isinstance(number, int) and number > 0 for number in numbers):
+            raise ir.error(entry, f"{MERGE} takes positive numbers, as in {{threads = [4, 1, 1]}}")
+        return plan
 
     def write(self, entry: ir.Operation) -> None:
         entry.attributes[MERGE] = ir.to_attribute(asdict(self))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lowerdeck import ir
+from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.atomic_ordering import kind_of
 from lowerdeck.analysis.indexing.accesses import Access
 from lowerdeck.analysis.indexing.forms import Atom, Form, Monomial, power_of_two_in
@@ -22,7 +23,7 @@ from lowerdeck.ir.editing import is_defined_inside, is_inside
 from lowerdeck.passes.merging.survey import Obstacle, Survey
 from lowerdeck.passes.tuning.loops import has_small_bounds
 
-_TIED_TO_A_THREAD = (*COLLECTIVES, *LANE_QUERIES, "gpu.thread_id", "gpu.global_id")
+_TIED_TO_A_THREAD = (*COLLECTIVES, *LANE_QUERIES, "gpu.thread_id", "gpu.global_id", *ALLOCATIONS)
 _MAX_WIDTH = 8
 _MAX_OPS = 512
 

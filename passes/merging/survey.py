@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ from lowerdeck.analysis.lane_variance import (
     thread_axis,
 )
 from lowerdeck.analysis.shared_memory import Buffer
+from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.tuning.loops import has_small_bounds
 from lowerdeck.passes.tuning.workgroup_buffers import fixed_buffers, is_dense, users_of
@@ -45,6 +47,8 @@ _UNDERSTOOD = ONCE_PER_LANE | READS | WRITES | {
     *STRUCTURED, *BLOCK_COLLECTIVES, "scf.yield", "scf.condition", "gpu.return", "cf.assert",
     "memref.atomic_yield", "memref.dealloc",
 }  # fmt: skip
+_MAX_LANES = 256
+_FIXES_THE_LAUNCH = re.compile(r"(nvvm|rocdl)\.|gpu\.known_|known_cluster_")
 _OTHER_SUBGROUP_OPS = {*SUBGROUP_COLLECTIVES, *LANE_QUERIES} - {"gpu.shuffle"}
 _REPLICABLE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.atomic_rmw")
 
@@ -126,6 +130,8 @@ class Survey:
             return Obstacle(kernel, "it has been scheduled already")
         if len(kernel.regions[0].blocks) > 1:
             return Obstacle(kernel, "its control flow is not structured")
+        if stated := next(filter(_FIXES_THE_LAUNCH.match, attributes_of(kernel)), None):
+            return Obstacle(kernel, f"it has the attribute {stated}")
         if attributions.private_attributions(kernel):
             return Obstacle(kernel, "it has private memory")
         if self._fixed_buffers is None:
@@ -134,6 +140,8 @@ class Survey:
             if op.name in ALLOCATIONS:
                 if not ir.is_workgroup_memory(op.result.type):
                     return Obstacle(op, "it has private memory")
+                if ir.ancestor(op, "scf.if") is not None:
+                    return Obstacle(op, "it allocates in a branch, which merging may duplicate")
             elif op.name not in _UNDERSTOOD and not is_pure(op):
                 return Obstacle(op, f"{op.name} is not known to be safe to run in step")
             elif op.name in ATOMICS and (ir.users(op.result) or ir.ancestor(op, "scf.while")):
@@ -142,8 +150,8 @@ class Survey:
 
     def _obstacles(self, plan: MergePlan) -> Iterator[Obstacle]:
         block = self.block_multiple
-        if min(*plan.threads, *plan.blocks, *plan.packing, plan.spacing) < 1:
-            yield Obstacle(self.kernel, "the plan has a factor below one")
+        if plan.lanes > _MAX_LANES:
+            yield Obstacle(self.kernel, f"the plan has more than {_MAX_LANES} lanes")
         if block[0] % plan.spacing:
             yield Obstacle(self.kernel, f"the block may not be a multiple of {plan.spacing} wide")
         if (self.cooperates or plan.blocks != ONES) and not plan.keeps_blocks_apart(block):

@@ -132,3 +132,12 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @below {{lowerdeck.merge takes positive numbers}}
+  gpu.func @none() kernel attributes {lowerdeck.merge = {threads = [0, 1]}} {
+    gpu.return
+  }
+}

@@ -1,6 +1,9 @@
 // RUN: lowerdeck-opt %s --specialize-kernels --annotate-arguments | FileCheck %s
 // RUN: lowerdeck-opt %s --specialize-kernels --specialize-kernels --annotate-arguments | FileCheck %s
 // RUN: lowerdeck-opt %s --specialize-kernels --remarks 2>&1 >/dev/null | FileCheck %s --check-prefix=REMARK
+// RUN: not lowerdeck-opt %s --specialize-kernels=threads=0 2>&1 | FileCheck %s --check-prefix=USAGE
+
+// USAGE: threads and blocks take up to three positive numbers
 
 !image = memref<?x?xf16>
 

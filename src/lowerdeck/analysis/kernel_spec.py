@@ -30,7 +30,10 @@ def read_entry(kernel: ir.Operation) -> Entry:
     shared_bytes = ir.attribute(kernel, SHARED_BYTES, 0)
     if ENTRY not in kernel.attributes:
         return Entry(ir.symbol_name(kernel), shared_bytes)
-    entry = _decode_entry(kernel.attributes[ENTRY])
+    try:
+        entry = _decode_entry(kernel.attributes[ENTRY])
+    except (AttributeError, TypeError):
+        raise ir.error(kernel, f"{ENTRY} is not as 'specialize-kernels' writes it") from None
     return replace(entry, symbol=ir.symbol_name(kernel), shared_bytes=shared_bytes)
 
 
