@@ -27,7 +27,6 @@ from lowerdeck.passes.tuning import preconditions
 from lowerdeck.passes.tuning.kernel_pass import hand_tuned_by, kernels_with_ops
 from lowerdeck.runtime.spec import Dim3, Entry, Precondition
 
-_UNKNOWN_BLOCK_MULTIPLE = 32
 _MAX_OPS = 4096
 _MAX_LOOPS = 32
 """Beyond these, copies would take seconds to compile."""
@@ -93,7 +92,7 @@ class SpecializeKernels(TargetPass):
     def _variants(self, kernel: ir.Operation, block: Dim3 | None) -> Iterator[_Variant]:
         common = [*preconditions.narrow(kernel), *preconditions.exact_block(block or ())]
         disjoint = preconditions.disjoint(kernel)
-        whole = [] if block else [Precondition("block", "multiple_of", _UNKNOWN_BLOCK_MULTIPLE)]
+        whole = [] if block else [preconditions.usual_block(kernel)]
         survey = Survey(kernel, [*common, *whole, *disjoint])
         wide, plain = self._choices(survey)
         alignment = self._alignment(survey, wide)

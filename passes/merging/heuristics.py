@@ -12,7 +12,7 @@ from functools import cached_property
 from math import prod
 
 from lowerdeck import ir
-from lowerdeck.analysis.aliases import origins
+from lowerdeck.analysis.aliases import WRITES, origins
 from lowerdeck.analysis.indexing.accesses import Access, holds_rows, is_invariant
 from lowerdeck.analysis.indexing.forms import power_of_two_in
 from lowerdeck.analysis.indexing.ordering import Ordering
@@ -20,7 +20,7 @@ from lowerdeck.analysis.indexing.shortfalls import close_step
 from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis, thread_axis
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.merging.strided_loops import StridedLoop, strided_loops
-from lowerdeck.passes.merging.survey import Survey
+from lowerdeck.passes.merging.survey import Survey, contains
 from lowerdeck.runtime.spec import Dim3
 from lowerdeck.targets import KIB, Target
 
@@ -259,8 +259,9 @@ class Heuristics:
             load.memref in parameters and ordering.is_constant(load.memref) for load in loads
         ):
             return False
-        guards = (ir.ancestor(load.op, "scf.if") for load in loads)
-        is_padded = any(g is not None and ir.ancestor(g, "scf.if", "scf.for") for g in guards)
+        # A guard around loads alone gets no fast path of its own.
+        guards = [guard for load in loads if (guard := ir.ancestor(load.op, "scf.if")) is not None]
+        is_padded = any(not contains([guard], WRITES) for guard in guards)
         return is_padded or self._reads_neighbouring_rows or self._shares_loads_along_two_axes
 
     @cached_property

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from math import gcd, prod
+from typing import Any
 
 from lowerdeck import ir
 from lowerdeck.runtime.spec import Dim3, Entry
@@ -36,14 +38,15 @@ class MergePlan:
     @classmethod
     def read(cls, entry: ir.Operation) -> MergePlan:
         fields = ir.attribute(entry, MERGE)
-        try:
-            plan = cls(**{key: dim3(n) if isinstance(n, list) else n for key, n in fields.items()})
+        with suppress(AttributeError, TypeError, ValueError):
+            given: dict[str, Any] = {
+                k: dim3(n) if isinstance(n, list) else n for k, n in fields.items()
+            }
+            plan = cls(**given)
             numbers = (*plan.threads, *plan.blocks, *plan.packing, plan.spacing)
-        except (AttributeError, TypeError, ValueError):
-            numbers = ()
-        if not numbers or not all(isinstance(number, int) and number > 0 for number in numbers):
-            raise ir.error(entry, f"{MERGE} takes positive numbers, as in {{threads = [4, 1, 1]}}")
-        return plan
+            if all(isinstance(number, int) and number > 0 for number in numbers):
+                return plan
+        raise ir.error(entry, f"{MERGE} takes positive numbers, as in {{threads = [4, 1, 1]}}")
 
     def write(self, entry: ir.Operation) -> None:
         entry.attributes[MERGE] = ir.to_attribute(asdict(self))

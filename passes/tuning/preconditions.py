@@ -14,6 +14,7 @@ from lowerdeck.analysis.indexing.forms import Monomial
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
 from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step, shortfalls
+from lowerdeck.analysis.indexing.values import axis_of
 from lowerdeck.passes.merging.survey import Survey
 from lowerdeck.runtime.spec import Dim3, Precondition
 
@@ -69,6 +70,12 @@ def not_empty(survey: Survey) -> Iterator[Precondition]:
 
 def exact_block(block: Iterable[int]) -> Iterator[Precondition]:
     return (Precondition("block", "equals", size, axis=axis) for axis, size in enumerate(block))
+
+
+def usual_block(kernel: ir.Operation) -> Precondition:
+    """For an unknown block: rows of 32 threads, or of 16 if the kernel may have several."""
+    has_rows = any(axis_of(op) > 0 for op in ir.find(kernel, "gpu.thread_id", "gpu.global_id"))
+    return Precondition("block", "multiple_of", 16 if has_rows else 32)
 
 
 def disjoint(kernel: ir.Operation) -> list[Precondition]:
