@@ -9,11 +9,13 @@ from typing import Any
 from lowerdeck import ir
 from lowerdeck.analysis.host_operands import (
     IGNORED,
+    defined_functions,
     launch_operands,
     launch_symbol,
     may_be_written,
     mixed_operands,
     read_global,
+    result_types,
     without_tokens,
 )
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES, describe_parameter, read_kernel_specs
@@ -58,7 +60,7 @@ def extract_host_functions(module: ir.Operation) -> Iterator[HostFunction]:
     with module.context, module.location:
         ops = ir.ops_in(ir.body(module))
         variables = {ir.symbol_name(op): op for op in ops if op.name == "memref.global"}
-        defined = [op for op in ops if op.name == "func.func" and op.regions[0].blocks]
+        defined = defined_functions(module)
         kernels = {spec.symbol: spec for spec in read_kernel_specs(module)}
         readers = {ir.symbol_name(op): _Reader(variables, kernels) for op in defined}
         functions = {ir.symbol_name(op): readers[ir.symbol_name(op)].read(op) for op in defined}
@@ -110,14 +112,15 @@ class _Reader:
         self._steps: list[Step] = []
 
     def read(self, op: ir.Operation) -> HostFunction:
-        result_types = ir.attribute(op, "function_type").results
         signature = HostFunction(
             ir.symbol_name(op),
             tuple(
                 _describe(argument_name(item), item.type, may_be_written(item, self._kernels))
                 for item in ir.body(op).arguments
             ),
-            tuple(_describe(f"result{index}", type_) for index, type_ in enumerate(result_types)),
+            tuple(
+                _describe(f"result{index}", type_) for index, type_ in enumerate(result_types(op))
+            ),
         )
         try:
             body = self._block(op.regions[0])

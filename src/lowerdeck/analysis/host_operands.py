@@ -12,8 +12,10 @@ from lowerdeck.runtime.elements import Element, find_element
 from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Global
 from lowerdeck.runtime.spec import KernelSpec
 
-IGNORED = frozenset({"gpu.wait", "gpu.host_register", "gpu.host_unregister"})
-"""Kernels can reach every buffer, and one stream orders all work."""
+IGNORED = frozenset({
+    "gpu.wait", "gpu.host_register", "gpu.host_unregister", "gpu.set_default_device",
+})  # fmt: skip
+"""Kernels can reach every buffer, one stream orders all work, and the caller picks the device."""
 
 _LITERAL = re.compile(r"0x[0-9A-F]+|true|false|[-+0-9.eE]+")
 
@@ -42,6 +44,18 @@ def launch_operands(launch: ir.Operation) -> list[ir.Value | int]:
         for count in ir.attribute(launch, "operandSegmentSizes")
     )
     return [*(group[0] if group else 0 for group in shape), *arguments]
+
+
+def defined_functions(module: ir.Operation) -> list[ir.Operation]:
+    ops = ir.ops_in(ir.body(module))
+    return [op for op in ops if op.name in ("func.func", "llvm.func") and op.regions[0].blocks]
+
+
+def result_types(function: ir.Operation) -> list[ir.Type]:
+    if function.name == "func.func":
+        return list(ir.attribute(function, "function_type").results)
+    # The bindings cannot look into the LLVM dialect's function types.
+    return [value.type for op in ir.find(function, "llvm.return")[:1] for value in op.operands]
 
 
 def may_be_written(value: ir.Value, kernels: Mapping[str, KernelSpec]) -> bool:

@@ -20,9 +20,13 @@ _FLOATS: dict[str, np.dtype[Any]] = FLOATS | {
     "tf32": FLOATS["f32"],
     "e4m3": SMALL_FLOATS["f8E4M3FN"],
     "e5m2": SMALL_FLOATS["f8E5M2"],
+    "e2m3": SMALL_FLOATS["f6E2M3FN"],
+    "e3m2": SMALL_FLOATS["f6E3M2FN"],
+    "e2m1": SMALL_FLOATS["f4E2M1FN"],
     "e4m3fnuz": SMALL_FLOATS["f8E4M3FNUZ"],
     "e5m2fnuz": SMALL_FLOATS["f8E5M2FNUZ"],
 }
+_PACKED_BITS = {"e2m3": 6, "e3m2": 6, "e2m1": 4}
 _TF32_BITS = np.uint32(0xFFFFE000)
 
 
@@ -34,6 +38,8 @@ class Element:
 
     @cached_property
     def type(self) -> Numeric:
+        if self.name in _PACKED_BITS:
+            return integer(_PACKED_BITS[self.name])
         if self.name in _FLOATS:
             return Numeric(_FLOATS[self.name], 8 * _FLOATS[self.name].itemsize)
         if self.name[0] not in "su":
@@ -49,6 +55,8 @@ class Element:
         values = from_bytes(
             image, Numeric(type_.dtype, type_.bits, 8 * image.shape[1] // type_.bits)
         )
+        if self.name in _PACKED_BITS:
+            values = values.view(_FLOATS[self.name])
         if self.name == "tf32":
             values = (values.view(np.uint32) & _TF32_BITS).view(np.float32)
         doubles: Array = (signed(values, type_) if self.name[0] == "s" else values).astype(float)

@@ -84,6 +84,120 @@ def test_amd_products(chip, size, depth, factor, result, outer, inner):
     np.testing.assert_array_equal(registers[2], by_lane(expected, outer, inner))
 
 
+@pytest.mark.parametrize(
+    ("cbsz", "abid", "blgp", "a_blocks", "b_blocks"),
+    [
+        (1, 1, "none", [1, 1, 3, 3], [0, 1, 2, 3]),
+        (2, 2, "bcast_second_32", [2] * 4, [2, 3, 2, 3]),
+        (0, 0, "rotate_16_right", [0, 1, 2, 3], [1, 2, 3, 0]),
+        (0, 0, "bcast_third_16", [0, 1, 2, 3], [2] * 4),
+    ],
+)
+def test_mfma_broadcasts(cbsz, abid, blgp, a_blocks, b_blocks):
+    a, b = small("f16", 2, 4, 16, 4)
+    c = np.zeros((64, 16), "f4")
+    modifiers = f"{{{{blocks = 4 : i32, abid = {abid} : i32, cbsz = {cbsz} : i32}}}} blgp = {blgp}"
+    instruction = f"%r = amdgpu.mfma 16x16x4 %v0 * %v1 + %v2 {modifiers} : {{0}}, {{1}}, {{2}}"
+    source = on_registers(instruction, (4, "f16"), (4, "f16"), (16, "f32"))
+    launch(source, "gfx942", a.reshape(64, 4), b.reshape(64, 4), c, threads=64)
+    expected = (a[a_blocks] @ b[b_blocks].mT).reshape(64, 16)
+    np.testing.assert_array_equal(c, by_lane(expected, 4, 4))
+
+
+@pytest.mark.parametrize("is_scaled", [True, False])
+@pytest.mark.parametrize(
+    ("size", "left", "right"),
+    [(16, "f8E4M3FN", "f8E5M2"), (32, "f4E2M1FN", "f8E4M3FN"), (16, "f6E2M3FN", "f4E2M1FN")],
+)
+def test_scaled_mfma(size, left, right, is_scaled):
+    depth, count, random = 2048 // size, size * size // 64, np.random.default_rng(0)
+    factors = random.integers(-3, 4, (2, depth, size))
+    exponents = random.integers(-2, 3, (2, depth // 32, size)) * is_scaled
+    registers = []
+    for matrix, name in zip(factors, (left, right), strict=True):
+        values = by_lane(matrix, *((2, 16) if "f8" in name else (1, 32)))
+        registers.append(values.astype("f4"))
+    scales = np.ones((64, 4), "f4")
+    scales[:, 1], scales[:, 3] = 2.0 ** exponents.reshape(2, 64)
+    a, b, s = f"vector<32x{left}>", f"vector<32x{right}>", "vector<4xf8E8M0FNU>"
+    shape = f"{size}x{size}x{depth}"
+    product = (
+        f"scaled_mfma {shape} (%s[1] * %x) * (%s[3] * %y) + %v3 : {s}, {a}, {s}, {b}, {{3}}"
+        if is_scaled
+        else f"mfma {shape} %x * %y + %v3 blgp = none : {a}, {b}, {{3}}"
+    )
+    source = on_registers(
+        f"""%x = arith.truncf %v0 : {{0}} to {a} %y = arith.truncf %v1 : {{1}} to {b}
+        %s = arith.truncf %v2 : {{2}} to {s} %r = amdgpu.{product}""",
+        *((extent, "f32") for extent in (32, 32, 4, count)),
+    )
+    c = np.ones((64, count), "f4")
+    launch(source, "gfx950", *registers, scales, c, threads=64)
+    x, y = factors * 2.0 ** exponents.repeat(32, axis=1)
+    np.testing.assert_array_equal(c, by_lane(x.T @ y + 1, count // 4, 4))
+
+
+@pytest.mark.parametrize("device", ["sim", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_wgmma_with_a_in_registers(device):
+    tile, sums = f"memref<16x8xf16, {WORKGROUP}>", "!llvm.struct<(f32, f32, f32, f32)>"
+    each = range(4)
+    assembly = (
+        "{ .reg .pred p; setp.ne.b32 p, $13, 0; "
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 "
+        "{$0, $1, $2, $3}, {$8, $9, $10, $11}, $12, p, -1, 1, 0; }"
+    )
+    source = kernel_source(
+        "(%a: memref<128x4xi32>, %m: memref<16x8xf16>, %c: memref<128x4xf32>)",
+        f"""%tile = memref.alloc() {{alignment = 128}} : {tile}
+        %row = affine.apply affine_map<(t) -> (t floordiv 8)>(%t)
+        %column = affine.apply affine_map<(t) -> (t mod 8)>(%t)
+        %v = memref.load %m[%row, %column] : memref<16x8xf16>
+        memref.store %v, %tile[%row, %column] : {tile}
+        nvvm.fence.proxy {{kind = #nvvm.proxy_kind<async>}}
+        gpu.barrier
+        %base = memref.extract_aligned_pointer_as_index %tile : {tile} -> index
+        %fields = affine.apply affine_map<(p) -> ((p mod 262144) floordiv 16 + 8 * 65536)>(%base)
+        %descriptor = arith.index_cast %fields : index to i64
+        %c2 = arith.constant 2 : index %c3 = arith.constant 3 : index %one = arith.constant 1 : i32
+        {" ".join(f"%a{n} = memref.load %a[%t, %c{n}] : memref<128x4xi32>" for n in each)}
+        {" ".join(f"%s{n} = memref.load %c[%t, %c{n}] : memref<128x4xf32>" for n in each)}
+        nvvm.wgmma.fence.aligned
+        %r = llvm.inline_asm has_side_effects "{assembly}", "=f,=f,=f,=f,0,1,2,3,r,r,r,r,l,r"
+            %s0, %s1, %s2, %s3, %a0, %a1, %a2, %a3, %descriptor, %one
+            : (f32, f32, f32, f32, i32, i32, i32, i32, i64, i32) -> {sums}
+        nvvm.wgmma.commit.group.sync.aligned
+        nvvm.wgmma.wait.group.sync.aligned 0
+        {" ".join(f"%r{n} = llvm.extractvalue %r[{n}] : {sums}" for n in each)}
+        {" ".join(f"memref.store %r{n}, %c[%t, %c{n}] : memref<128x4xf32>" for n in each)}""",
+    )
+    a, b, c = small("f16", 64, 16), small("f16", 8, 16), np.ones((128, 4), "f4")
+
+    def fragments(matrix):
+        split = matrix.reshape(4, 2, 8, -1, 4, 2)
+        return np.ascontiguousarray(split.transpose(0, 2, 4, 3, 1, 5)).reshape(128, -1)
+
+    halves = np.vstack(np.hsplit(b, 2))
+    launch(source, "sm_90a", fragments(a).view("i4"), halves, c, threads=128, device=device)
+    np.testing.assert_array_equal(c, fragments(1 - a @ b.T))
+
+
+@pytest.mark.parametrize(("size", "slot"), [(1, 4), (2, 4), (12, 16), (16, 16)])
+def test_each_lane_gathers_into_a_slot_of_whole_words(size, slot):
+    tile, unit = f"memref<{64 * slot}xi8, {WORKGROUP}>", f"vector<{size}xi8>"
+    source = kernel_source(
+        "(%in: memref<64x16xi8>, %out: memref<64x16xi8>)",
+        f"""%tile = memref.alloc() : {tile}
+        amdgpu.gather_to_lds %in[%t, %c0], %tile[%c0] : {unit}, memref<64x16xi8>, {tile}
+        gpu.barrier
+        %at = affine.apply affine_map<(t) -> (t * {slot})>(%t)
+        %v = vector.load %tile[%at] : {tile}, {unit}
+        vector.store %v, %out[%t, %c0] : memref<64x16xi8>, {unit}""",
+    )
+    given, out = small("i8", 64, 16), np.zeros((64, 16), "i1")
+    assert not check_launch(source, "gfx950", given, out, threads=64)
+    np.testing.assert_array_equal(out[:, :size], given[:, :size])
+
+
 def lead(pitch):
     return f"{{leadDimension = {pitch} : index}}"
 

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from lowerdeck import ir
 from lowerdeck.analysis.host_operands import (
     IGNORED,
+    defined_functions,
     launch_operands,
     launch_symbol,
+    result_types,
     without_tokens,
 )
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES
@@ -55,15 +57,21 @@ def lower_host_code(lowered_mlir: str) -> HostCode:
     root = ir.parse(lowered_mlir)
     with root.context, root.location:
         host = _move_to_a_module_of_its_own(root)
+        for pointer in ir.find(host, "func.constant", "func.call_indirect"):
+            raise ir.error(pointer, "host code cannot take or call the address of a function")
         declarations = _replace_runtime_ops(host)
-        signatures = {}
-        for function in (op for op in ir.ops_in(ir.body(host)) if op.name == "func.func"):
-            name, type_ = ir.symbol_name(function), ir.attribute(function, "function_type")
-            parameters = [*map(value_type, type_.inputs)]
-            if function.regions[0].blocks:
-                signatures[name] = parameters, [*map(value_type, type_.results)]
-            else:
+        signatures = {
+            ir.symbol_name(function): (
+                [value_type(argument.type) for argument in ir.body(function).arguments],
+                [*map(value_type, result_types(function))],
+            )
+            for function in defined_functions(host)
+        }
+        for call in ir.find(host, "func.call", "llvm.call"):
+            if (name := ir.attribute(call, "callee")) and name not in signatures:
+                parameters = [value_type(operand.type) for operand in call.operands]
                 declarations.setdefault(name, Declaration(name, parameters))
+        for function in ir.find(host, "func.func"):
             # Both of these would change its calling convention.
             function.attributes["sym_visibility"] = ir.StringAttr.get("private")
             if "llvm.emit_c_interface" in function.attributes:

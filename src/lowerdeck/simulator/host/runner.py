@@ -28,6 +28,7 @@ from lowerdeck.simulator.host.calling import Memref, ValueType
 from lowerdeck.simulator.host.lowering import Declaration, lower_host_code
 from lowerdeck.simulator.host.mirror import mirrored, transfer
 from lowerdeck.simulator.host.runner_utils import Function, find_function
+from lowerdeck.simulator.memory import region_number
 
 
 class SimulatedHost:
@@ -141,12 +142,20 @@ class _Call:
     def _copy(self, simulator: Simulator, source: Memref, destination: Memref) -> None:
         copy_elements(simulator, source.view, destination.view, 0, simulator.call_location)
 
+    def _kernel_argument(self, type_: ValueType, value: Any) -> Any:
+        if isinstance(value, Memref):
+            return self._heap.use(self._buffer(value), self._simulator.call_location)
+        if not type_.element.startswith("!llvm.ptr"):
+            return value
+        # A pointer stands for the rest of its allocation.
+        region = self._simulator.memory.regions.get(region_number(value))
+        size = max(region.base + region.size - value, 0) if region else 0
+        return View(value, "i8", (size,), (1,), True, 0)
+
     def _launch(self, declaration: Declaration, simulator: Simulator, *operands: Any) -> None:
         location = simulator.call_location
-        values = [
-            self._heap.use(self._buffer(item), location) if isinstance(item, Memref) else item
-            for item in operands[SHAPE_OPERANDS:]
-        ]
+        typed = list(zip(declaration.parameters, operands, strict=True))[SHAPE_OPERANDS:]
+        values = [self._kernel_argument(type_, item) for type_, item in typed]
         shape = operands[:SHAPE_OPERANDS]
         work = self._launcher.work(declaration.kernel, shape, declaration.planned_bytes, location)
         # A GPU prints through C's buffer, which must keep its turn with Python's.

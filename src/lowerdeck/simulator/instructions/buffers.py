@@ -17,6 +17,8 @@ from lowerdeck.simulator.rules import Effect, define, family, rule
 from lowerdeck.simulator.types import integer
 from lowerdeck.simulator.values import Array, spread, take
 
+_WORD = 4
+
 define(
     "rocdl.make.buffer.rsrc",
     lambda base, _stride, extent, _flags: (base, extent.astype(np.uint64), np.zeros(1, np.uint32)),
@@ -46,19 +48,22 @@ def _store(op: Op) -> Effect:
 
 @rule("rocdl.load.to.lds", "rocdl.global.load.lds")
 def _load_to_workgroup(op: Op) -> Effect:
-    """Each lane's bytes go to its own slot after one address."""
+    """Each lane's bytes go to its own slot after one address. Less than a word is widened."""
     size, offset = op.integer("size"), op.integer("offset")
-    if size not in (4, 16):
-        raise NotImplementedError(f"{size} bytes a lane")
+    unit = min(size, _WORD)
+    slot_size = _WORD if size <= _WORD else 4 * _WORD
 
     def load(threads: Threads, source: Array | BufferPointer, first_slot: Array) -> None:
         if isinstance(source, tuple):
             pointer = (source[0], source[1], source[2] + offset)
-            image = load_from_buffer(threads, pointer, integer(32, size // 4)).view(np.uint8)
+            image = load_from_buffer(threads, pointer, integer(8 * unit, size // unit)).view(
+                np.uint8
+            )
         else:
             image = access.load(threads, source + offset, Manner(size))
-        slots = first_slot + (offset + size * threads.in_subgroup).astype(np.uint64)
-        access.store(threads, slots, image, Manner(size, 4))
+        slots = first_slot + (offset + slot_size * threads.in_subgroup).astype(np.uint64)
+        image = np.pad(image, ((0, 0), (0, _WORD - unit)))
+        access.store(threads, slots, image, Manner(image.shape[1], _WORD))
 
     return Effect(load)
 

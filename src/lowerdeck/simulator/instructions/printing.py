@@ -7,6 +7,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -80,9 +81,9 @@ def _vprintf(threads: Threads, *operands: Array) -> Array:
     return _ZERO
 
 
-def _puts(threads: Threads, text: Array) -> Array:
-    for thread, arguments in _one_by_one(threads, text):
-        _print(thread, "%s\n", _from_list(arguments))
+def _put(template: str, threads: Threads, operand: Array) -> Array:
+    for thread, arguments in _one_by_one(threads, operand):
+        _print(thread, template, _from_list(arguments))
     return _ZERO
 
 
@@ -115,7 +116,8 @@ def _append_arguments(threads: Threads, message: Array, *operands: Array) -> Arr
 
 define("printf", Effect(_printf))
 define("vprintf", Effect(_vprintf))
-define("puts", Effect(_puts))
+define("puts", Effect(partial(_put, "%s\n")))
+define("putchar", Effect(partial(_put, "%c")))
 define("__ockl_printf_begin", lambda version: version)
 define("__ockl_printf_append_string_n", Effect(_append_string))
 define("__ockl_printf_append_args", Effect(_append_arguments))
