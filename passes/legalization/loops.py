@@ -55,11 +55,13 @@ def _dma_start(op: ir.Operation) -> Replacement:
         raise ir.error(op, "a strided DMA needs workgroup memory on one side, and only one")
 
     def element(side: tuple[ir.Value, list[ir.Value]], number: ir.Value) -> ir.Value:
-        if striding and not ir.is_workgroup_memory(side[0].type):
+        memref, corner = side
+        if striding and not ir.is_workgroup_memory(memref.type):
             stride, run = striding
             start = build.arith("muli", build.arith("divui", number, run), stride)
             number = build.arith("addi", start, build.arith("remui", number, run))
-        return memrefs.strided_view(*side, [], [], shift=number)
+        moved = [*corner[:-1], *(build.arith("addi", last, number) for last in corner[-1:])]
+        return memrefs.strided_view(memref, moved, [], [])
 
     def copy_element(numbers: list[ir.Value]) -> None:
         build.store(build.load(element(source, *numbers), []), element(destination, *numbers), [])

@@ -10,7 +10,7 @@ from math import prod
 
 from lowerdeck import ir
 from lowerdeck.analysis.memory_spaces import element_bytes
-from lowerdeck.ir import build
+from lowerdeck.ir import build, memrefs
 from lowerdeck.passes.legalization.elementwise import assemble, elements, extract, insert
 from lowerdeck.passes.legalization.rules import Replacement, Rule
 
@@ -109,10 +109,14 @@ class _Access:
     def _element(
         self, indices: list[ir.Value], data: ir.Value | None, mask: ir.Value | None
     ) -> list[ir.Value]:
+        memref = self.memref
+        if self.offsets is not None and len(indices) > 1:  # An offset may lead to another row.
+            memref, indices = memrefs.strided_view(memref, indices, [], []), []
+
         def access() -> list[ir.Value]:
             if self.stores:
-                return list(build.store(data, self.memref, indices).results)
-            return [build.load(self.memref, indices)]
+                return list(build.store(data, memref, indices).results)
+            return [build.load(memref, indices)]
 
         if mask is None:
             return access()

@@ -50,21 +50,14 @@ def view_bytes(
 
 
 def strided_view(
-    memref: ir.Value,
-    corner: Sequence[ir.Value],
-    shape: list[int],
-    strides: list[int],
-    *,
-    shift: ir.Value | None = None,
+    memref: ir.Value, corner: Sequence[ir.Value], shape: list[int], strides: list[int]
 ) -> ir.Value:
-    """A memref of any shape that starts `shift` elements after the one at `corner`."""
+    """A memref of any shape that starts at `corner`, whose indices may run past their rows."""
     element, space, rank = memref.type.element_type, memref.type.memory_space, memref.type.rank
     types = [ir.MemRefType.get([], element, None, space), *[build.index_type()] * (1 + 2 * rank)]
     base, offset, *numbers = build.op("memref.extract_strided_metadata", [memref], types).results
     for index, stride in zip(corner, numbers[rank:], strict=True):
         offset = build.arith("addi", offset, build.arith("muli", index, stride))
-    if shift is not None:
-        offset = build.arith("addi", offset, shift)
     dynamic = ir.ShapedType.get_dynamic_stride_or_offset()
     return build.value(
         "memref.reinterpret_cast",
