@@ -52,9 +52,9 @@ _CHIPS = {
         r"convert\..*f8x2": r"sm_(89|9|1\d\d)",
         r"convert\.(.*f[46]x2|bf16x2\.to\.f8|f8x2\.to\.bf16)": r"sm_1\d\d[af]",
         r"convert\.f32x4": r"sm_10\da",
-        r"mbarrier\.(.*_tx|try_wait)|fence\.sync_restrict|read\..*aggr": r"sm_(9|1\d\d)",
+        r"mbarrier\.(.*_tx|try_wait)|fence\.sync_restrict": r"sm_(9|1\d\d)",
         r"setmaxregister|tensormap": r"sm_\d+[af]",
-        r"clusterlaunchcontrol|st\.bulk": r"sm_1\d\d",
+        r"clusterlaunchcontrol|st\.bulk|read\..*aggr": r"sm_1\d\d",
         r"tcgen05": r"sm_1[01]\d[af]",
         r"mma\..*block_scale": r"sm_12\d[af]",
     },
@@ -67,7 +67,7 @@ _CHIPS = {
         r"permlane\d+\.swap|ds\.read\.tr|cvt\.scalef32": "gfx950",
         r"cvt\..*(bf|fp)8": "gfx9[45]|gfx12",
         r"wmma|permlanex16": "gfx1",
-        r"swmmac|wmma\..*(8_|x32\.iu4)|global\.load\.tr|wave\.id": "gfx12",
+        r"swmmac|wmma\..*(8[_.]|x32\.iu4)|global\.load\.tr|wave\.id": "gfx12",
         r"s\.(barrier\.|wait\.|get\.barrier)": "gfx12",
         r"wmma\.(scale|.*x(4|64|128)\.|.*x32\.b?f16)|swmmac\..*(x128|x64\.b?f16)": _NO_CHIP,
         r"cluster\.|tensor\.|tanh|\w+\.prefetch|cvt\.scale(\.|f32\.(sr\.)?pk(8|16))": _NO_CHIP,
@@ -108,11 +108,33 @@ def _buffer_fmax(target: Target, op: ir.Operation) -> bool:
     return ir.bit_width(op.operands[0].type) == (64 if target.has("mfma") else 32)
 
 
+def _wmma_instruction(target: Target, op: ir.Operation) -> bool:
+    element_bits = int(op.name[-2:] if op.name.endswith("16") else op.name[-1])
+    elements = 8 if target.has("wmma_gfx12") else 16
+    return ir.bit_width(op.operands[0].type) == max(elements * element_bits, 32)
+
+
+def _redux(target: Target, op: ir.Operation) -> bool:
+    is_integer = isinstance(op.result.type, ir.IntegerType)
+    return is_integer or re.fullmatch(r"sm_10\d[af]", target.chip) is not None
+
+
+def _tf32(target: Target, op: ir.Operation) -> bool:
+    """Before Hopper, it rounds ties away from zero and in no other way."""
+    return target.has("clusters") or ("rnd" in op.attributes and enum_case(op, "rnd") == "rna")
+
+
+_WMMA_TYPES = ("f32.16x16x16.f16", "f32.16x16x16.bf16", "f16.16x16x16.f16", "bf16.16x16x16.bf16",
+               "i32.16x16x16.iu8", "i32.16x16x16.iu4")  # fmt: skip
+
 _FORMS: Mapping[str, Callable[[Target, ir.Operation], bool]] = {
     "amdgpu.mfma": _mfma,
     "amdgpu.wmma": _wmma,
     "amdgpu.dpp": _dpp,
     "amdgpu.raw_buffer_atomic_fmax": _buffer_fmax,
+    "nvvm.redux.sync": _redux,
+    "nvvm.convert.float.to.tf32": _tf32,
+    **{f"rocdl.wmma.{types}": _wmma_instruction for types in _WMMA_TYPES},
     "rocdl.ballot": lambda target, op: ir.bit_width(op.result.type) >= target.subgroup_size,
 }
 

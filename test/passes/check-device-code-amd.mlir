@@ -59,3 +59,13 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  func.func @older_instruction(%a: vector<16xf16>, %c: vector<8xf32>) -> vector<8xf32> {
+    // expected-error @+1 {{gfx1201 lacks this form of 'rocdl.wmma.f32.16x16x16.f16'}}
+    %d = rocdl.wmma.f32.16x16x16.f16 %a, %a, %c : (vector<16xf16>, vector<16xf16>, vector<8xf32>) -> vector<8xf32>
+    return %d : vector<8xf32>
+  }
+}

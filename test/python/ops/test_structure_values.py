@@ -1,5 +1,7 @@
 """Calls, loops, symbols and calling conventions."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from ops_harness import assert_same, kernel_source, on, random
@@ -125,7 +127,8 @@ def test_printing_reads_each_value_at_its_own_width(machine, capfd):
         %pair = arith.constant dense<[[1, 2]]> : vector<1x2xi16>
         gpu.printf "%d %d %lld %.2f\n", %c1, %byte, %byte, %half : index, i8, i8, f16
         vector.print %pair : vector<1x2xi16>"""
-    machine.run(body)
+    machine.run(body, waited_for=np.zeros(1, np.int32))  # A launch waits only for host arrays.
+    ctypes.CDLL(None).fflush(None)  # The driver prints through C's buffer.
     assert capfd.readouterr().out == "1 -3 -3 1.50\n( ( 1, 2 ) )\n"
 
 
