@@ -80,7 +80,8 @@ def _multiply(
 ) -> None:
     instruction = engine.instruction
     matrices, schedule, layouts = instruction.product, instruction.schedule, instruction.layouts
-    sources = list(map(engine.source, (matrices.lhs, matrices.rhs), operands, layouts))
+    sides = matrices.lhs, matrices.rhs
+    sources = list(map(engine.source, sides, operands, layouts))
     with module.kernel(
         problem.name,
         grid=[engine.blocks(_count_tiles(engine))],
@@ -95,7 +96,7 @@ def _multiply(
             for layout in layouts
         ]
         axes = tiling.rows, tiling.columns
-        feeds = list(map(Feed, operands, map(kernel.use, sources), axes, layouts, rings))
+        feeds = list(map(Feed, sides, operands, map(kernel.use, sources), axes, layouts, rings))
         engine.run(kernel, tiling, feeds, TileWriter(kernel, problem, engine, tiling).write)
 
 

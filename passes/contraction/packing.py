@@ -19,14 +19,14 @@ from lowerdeck.passes.codegen.addresses import (
     all_of,
     has_aligned_rows,
     store_aligned,
+    when,
 )
 from lowerdeck.passes.codegen.index import Index, delinearize, product
 from lowerdeck.passes.codegen.kernel import DeviceModule, allocate, free
-from lowerdeck.passes.contraction.loops import rolled_for
 from lowerdeck.passes.contraction.problem import Operand
 
 _THREADS = 256
-_SCATTERED_RUN = 4
+_WRITE_RUN = 4
 
 
 @contextmanager
@@ -84,38 +84,33 @@ def _cast(memref: ir.Value, type_: ir.MemRefType) -> ir.Value:
 
 
 def _pack(module: DeviceModule, name: str, source: ir.Value, moved: int, chunk: int) -> ir.Value:
-    """A thread gathers whole chunks. Threads follow the source's order, so that reads coalesce."""
+    """A thread gathers one chunk. Threads follow the source's order, so that reads coalesce."""
     chunks = Layout.of(source).sizes
     chunks[moved] = chunks[moved].ceildiv(chunk)
     shape = [*chunks[:moved], *chunks[moved + 1 :], chunks[moved] * chunk]
     packed = allocate(shape, source.type.element_type)
-    # Where neighbouring threads write far apart, each must fill whole sectors of the cache.
-    run = 1 if moved == len(chunks) - 1 else _SCATTERED_RUN
+    # Where that order would scatter the writes, a few threads take neighbouring chunks.
+    run = 1 if moved == len(chunks) - 1 else _WRITE_RUN
     runs = [size.ceildiv(run) if number == moved else size for number, size in enumerate(chunks)]
-    count = product(runs)
+    count = product(runs) * run
     grid = [count.ceildiv(_THREADS)]
-    schedule = f"one thread for each {run * chunk} elements"
+    schedule = f"one thread for each {chunk} elements"
     with module.kernel(name, grid=grid, block=[_THREADS], schedule=schedule) as kernel:
         kernel.op.attributes[UNSPECIALIZED] = ir.UnitAttr.get()  # It is for what is not aligned.
         number = kernel.block_id() * _THREADS + kernel.thread_id()
 
-        def copy_run() -> None:
-            indices = delinearize(number, [kernel.index(size) for size in runs])
-            first = indices.pop(moved) * run
+        def copy() -> None:
+            *indices, within = delinearize(number, [*map(kernel.index, runs), run])
+            position = indices.pop(moved) * run + within
 
-            def copy_chunk(position: ir.Value) -> None:
-                start = Index(position) * chunk
+            def store() -> None:
+                start = position * chunk
                 values = _gather(kernel.use(source), indices, moved, start, chunk)
                 store_aligned(values, kernel.use(packed), [i.value for i in (*indices, start)])
 
-            if run == 1:
-                copy_chunk(first.value)
-            else:
-                rolled_for(
-                    first.raw, (first + run).min(kernel.index(chunks[moved])).raw, 1, copy_chunk
-                )
+            when(run == 1 or position.below(kernel.index(chunks[moved])), store)
 
-        build.if_(number.below(kernel.index(count)), copy_run)
+        build.if_(number.below(kernel.index(count)), copy)
     return packed
 
 

@@ -26,7 +26,9 @@ Finish = Callable[[Work, Sequence[Piece]], None]
 class Feed(NamedTuple):
     """An operand on its way from global memory into a ring of tiles."""
 
+    side: Side
     operand: Operand
+    """The side's operand, or its packed copy."""
     source: ir.Value
     """The kernel's form of what `CopyEngine.source` gave."""
     free: Axis

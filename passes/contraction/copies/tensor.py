@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.ir import build
-from lowerdeck.passes.codegen.addresses import address_of, when
+from lowerdeck.passes.codegen.addresses import address_of, store_aligned, when
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.codegen.kernel import Kernel
 from lowerdeck.passes.contraction.axes import Point, best_box
@@ -91,12 +91,20 @@ class TensorCopies(CopyEngine):
                 return "tma cannot follow an operand that is read with a stride"
         return None
 
+    def _copied_rows(self, side: Side, layout: TileLayout) -> int:
+        """Fewer than the tile has, if the whole operand has fewer: TMA is slow to make zeros."""
+        size = Index(self.instruction.product.problem.sizes[side.free[0]]).static
+        has_plain_rows = side.depth_major and len(side.free) == 1
+        return min(size, layout.extent) if size and has_plain_rows else layout.shape[0]
+
     def blocks(self, tiles: Index) -> Index:
         return tiles.min(max(self.instruction.schedule.blocks // self._cluster, 1) * self._cluster)
 
     def source(self, side: Side, operand: Operand, layout: TileLayout) -> ir.Value:
         sides = best_box(self.instruction.product, side, layout.extent)
         sides |= {side.inner_depth: layout.depth, side.along: self._panel}
+        if (rows := self._copied_rows(side, layout)) < layout.shape[0]:
+            sides[side.free[0]] = rows
         lengths = {operand.dimension_of(loop): length for loop, length in sides.items()}
         box = tuple(lengths.get(number, 1) for number in range(len(operand.indices)))
         element = operand.memref.type.element_type
@@ -137,6 +145,9 @@ class TensorCopies(CopyEngine):
         def consume() -> None:
             for_each_tile(lambda w, at: self._consume(thread, feeds, barriers, finish, w, at), 0)
 
+        for feed in feeds:
+            if self._copied_rows(feed.side, feed.layout) < feed.layout.shape[0]:
+                self._clear(feed.ring, thread)
         build.if_(thread.below(schedule.stages), initialize)
         if self._cluster > 1:
             asynchronous.synchronize_cluster()
@@ -149,6 +160,13 @@ class TensorCopies(CopyEngine):
         if self._cluster > 1:  # A block's memory must outlast the arrivals of the others.
             asynchronous.synchronize_cluster()
 
+    def _clear(self, ring: ir.Value, thread: Index) -> None:
+        chunk = self.instruction.product.chunk
+        zeros = build.constant(0, ir.VectorType.get([chunk], ring.type.element_type))
+        start, stop = (thread * chunk).raw, ring.type.shape[0]
+        rolled_for(start, stop, self.threads * chunk, lambda at: store_aligned(zeros, ring, [at]))
+        asynchronous.publish_shared_writes()
+
     def _produce(
         self,
         rank: Index,
@@ -160,10 +178,12 @@ class TensorCopies(CopyEngine):
     ) -> Position:
         size = self.instruction.product.element_bytes
 
+        elements = sum(self._copied_rows(f.side, f.layout) * f.layout.shape[1] for f in feeds)
+
         def fill(step: ir.Value, stage: ir.Value, parity: ir.Value) -> Position:
             full = barriers.full(stage)
             asynchronous.wait(barriers.free(stage), parity)
-            asynchronous.arrive_expecting(full, sum(feed.layout.size for feed in feeds) * size)
+            asynchronous.arrive_expecting(full, elements * size)
             summed = tiling.depth.point(Index(step) * tiling.depth.tile)
 
             def load(feed: Feed, origin: Index, mask: ir.Value | None = None) -> None:
