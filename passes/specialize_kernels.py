@@ -100,18 +100,20 @@ class SpecializeKernels(TargetPass):
         reorders = bool(survey.loops or survey.cooperates or "scf.while" in survey.names)
 
         def needs(choice: Choice, *, apart: bool) -> list[Precondition]:
+            always = [*common, *whole, *preconditions.long_loops(survey, merged=True)]
             if choice.plan.one_path:
-                return [*common, *whole, *disjoint, *preconditions.not_empty(survey)]
-            return [*common, *whole, *(disjoint if apart else ())]
+                return [*always, *disjoint, *preconditions.not_empty(survey)]
+            return [*always, *(disjoint if apart else ())]
 
         if wide is not None and (alignment or plain is None):
             yield _Variant("aligned", [*needs(wide, apart=True), *alignment], wide)
         if plain is not None and (plain != wide or not alignment or not survey.cooperates):
             yield _Variant("merged", needs(plain, apart=reorders), plain)
+        unmerged = [*common, *disjoint, *preconditions.long_loops(survey, merged=False)]
         if wide is None and alignment:
-            yield _Variant("aligned", [*common, *whole, *disjoint, *alignment])
+            yield _Variant("aligned", [*unmerged, *whole, *alignment])
         if reorders and disjoint and not (SCHEDULED in kernel.attributes and alignment):
-            yield _Variant("disjoint", [*common, *disjoint])
+            yield _Variant("disjoint", unmerged)
 
     def _choices(self, survey: Survey) -> tuple[Choice | None, Choice | None]:
         """What to merge for aligned arrays, and what for any."""

@@ -23,6 +23,7 @@ from lowerdeck.passes.tuning.loops import (
     for_like,
     has_small_bounds,
     index_bounds,
+    is_strided,
     repeat,
 )
 
@@ -30,13 +31,19 @@ _LOOPS = ("scf.for", "scf.while")
 _MAX_TRIPS = 32
 _MAX_KERNEL_OPS = 4096
 _STRIDED_FACTOR = 8
-_STRIDED_STEP = 32
-_STRIDED_COST = 192
-_CHEAP_MATH = ("math.fma", "math.absf", "math.copysign")
-_FUNCTION_COST = 16
-_FEW_THREADS = 2
-"""A long loop in a thread that was not merged has little else to hide latency behind."""
-_RESIDENT_THREADS = 512
+_TILED_LANES = 16
+_REGISTER_BYTES = 4
+_SPARE_REGISTERS = 24
+_LEAST_REGISTERS = 64
+
+
+@dataclass(frozen=True)
+class _Stages:
+    factors: tuple[int, ...]
+    """The unroll factor of each of the loops that one loop becomes."""
+    registers: int
+    in_step: bool
+    """Whether the threads that share the loop out can all leave each stage together."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class UnrollLoops(KernelPass):
         analysis = IndexAnalysis(kernel)
         # The analysis is asked before any op is erased. Inner loops come first.
         sizes: dict[ir.Operation, int | None] = {}
-        work: list[tuple[ir.Operation, int, tuple[int, ...]]] = []
+        work: list[tuple[ir.Operation, int | _Stages]] = []
         total = len(ops)
         for loop in (op for op in reversed(ops) if op.name == "scf.for"):
             size = _size(loop, sizes)
@@ -70,64 +77,60 @@ class UnrollLoops(KernelPass):
             trips = analysis.trip_count(loop).known
             if trips is not None and trips <= _MAX_TRIPS and trips * size <= self.max_ops:
                 sizes[loop] = max(trips, 0) * size
-                work.append((loop, max(trips, 0), ()))
+                work.append((loop, max(trips, 0)))
                 total += max(trips, 0) * size
-            elif self.max_loads and (factors := self._factors(loop, size, analysis)):
-                work.append((loop, 0, factors))
-                total += sum(factors) * size
-                if _is_short_of_loads(loop, analysis):
-                    _allow_registers(kernel)
-        for loop, trips, factors in work:
+            elif self.max_loads and (stages := self._stages(loop, size, analysis)):
+                work.append((loop, stages))
+                total += sum(stages.factors) * size
+        for loop, how in work:
             with build.before(loop):
-                replace_op(loop, _in_stages(loop, factors) if factors else _completely(loop, trips))
+                unrolled = _completely(loop, how) if isinstance(how, int) else _in_stages(loop, how)
+                replace_op(loop, unrolled)
             loop.erase()
+        if needs := [how.registers for _, how in work if isinstance(how, _Stages)]:
+            self._allow_registers(kernel, max(needs))
 
-    def _factors(self, loop: ir.Operation, size: int, analysis: IndexAnalysis) -> tuple[int, ...]:
-        """The unroll factor of each of the loops that `loop` becomes; none to leave it."""
+    def _stages(self, loop: ir.Operation, size: int, analysis: IndexAnalysis) -> _Stages | None:
         loads = [a for a in accesses_in(loop, analysis) if a.is_load and not a.in_workgroup_memory]
         hands_over = any(ir.users(atomic.result) for atomic in ir.find(loop, *ATOMICS))
         if not loads or hands_over or ir.find(loop, *COLLECTIVES):
-            return ()
+            return None
         if not has_small_bounds(loop, analysis):
             ir.remark(loop, "this loop is not unrolled: its bounds may be too large to count with")
-            return ()
-        copies = [_copies(load, loop, analysis) for load in loads]
-        moved = sum(load.bytes * count for load, count in zip(loads, copies, strict=True))
-        most = min(self.max_loads // sum(copies), self.max_bytes // moved)
-        if _is_strided(loop, analysis):
-            most = min(
-                most, _STRIDED_FACTOR * (2 if moved <= 4 else 1), _STRIDED_COST // _cost(loop)
-            )
-        elif not read_entry(analysis.kernel).takes_grid:
-            most *= _FEW_THREADS
+            return None
+        sizes = [load.bytes for load in loads for _ in range(_copies(load, loop, analysis))]
+        start, _, step = analysis.loop_bounds(loop)
+        loads_allowed, bytes_allowed = self.max_loads, self.max_bytes
+        entry, is_shared_out = read_entry(analysis.kernel), is_strided(loop, analysis)
+        lanes = prod((*entry.grid_divisor, *entry.block_divisor))
+        # An unmerged thread may be one of few, and one with a large tile has much to feed.
+        if not is_shared_out and not 1 < lanes <= _TILED_LANES:
+            loads_allowed, bytes_allowed = 2 * loads_allowed, 2 * bytes_allowed
         trips = analysis.trip_count(loop)
-        most = min(most, self.max_ops // 2 // size, trips.high)
+        most = min(loads_allowed // len(sizes), bytes_allowed // sum(sizes))
+        ops_allowed = self.max_ops if lanes > _TILED_LANES else self.max_ops // 2
+        most = min(most, ops_allowed // size, trips.high)
+        if is_shared_out:
+            most = min(most, _STRIDED_FACTOR * (2 if sum(sizes) <= _REGISTER_BYTES else 1))
         if most < 2:
-            return ()
+            return None
         factor = 1 << most.bit_length() - 1
-        if trips.divisor % factor == 0:
-            return (factor,)
-        return (*takewhile(lambda n: n > 1, (factor, factor // 4, factor // 16)), 1)
+        factors = (*takewhile(lambda n: n > 1, (factor, factor // 4, factor // 16)), 1)
+        # Each value in flight takes a register, and its address about as much.
+        loaded = factor * sum(-(-bytes_ // _REGISTER_BYTES) for bytes_ in sizes)
+        return _Stages(
+            (factor,) if trips.divisor % factor == 0 else factors,
+            0 if is_shared_out else 2 * loaded + len(loop.results) + _SPARE_REGISTERS,
+            in_step=is_shared_out and start.fits(0, step.low - 1) and trips.divisor % factor > 0,
+        )
 
-
-def _is_strided(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
-    """Whether threads share the loop out, so that each has few iterations."""
-    return analysis.loop_bounds(loop)[2].high >= _STRIDED_STEP
-
-
-def _is_short_of_loads(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
-    """Whether a thread needs many loads in flight: threads may be few, or loads are narrow."""
-    is_wide = any(access.alignment > access.bytes for access in accesses_in(loop, analysis))
-    return not _is_strided(loop, analysis) and not (
-        is_wide and read_entry(analysis.kernel).takes_grid
-    )
-
-
-def _allow_registers(kernel: ir.Operation) -> None:
-    """Left alone, an assembler saves registers by starting each load just before its use."""
-    bounds = LaunchBounds.of(kernel)
-    if threads := prod(bounds.block) if bounds.block else bounds.max_threads:
-        kernel.attributes[MIN_BLOCKS] = ir.to_attribute(max(_RESIDENT_THREADS // threads, 1))
+    def _allow_registers(self, kernel: ir.Operation, registers: int) -> None:
+        """Left alone, an assembler saves registers by starting each load just before its use."""
+        bounds = LaunchBounds.of(kernel)
+        if threads := prod(bounds.block) if bounds.block else bounds.max_threads:
+            fitting = self.target.registers_per_unit // (max(registers, _LEAST_REGISTERS) * threads)
+            blocks = min(fitting, self.target.max_blocks_per_unit)
+            kernel.attributes[MIN_BLOCKS] = ir.to_attribute(max(blocks, 1))
 
 
 def _size(loop: ir.Operation, sizes: dict[ir.Operation, int | None]) -> int | None:
@@ -145,15 +148,6 @@ def _size(loop: ir.Operation, sizes: dict[ir.Operation, int | None]) -> int | No
     return total if any(op.name in MEMREF_OPERAND for op in inside) else None
 
 
-def _cost(loop: ir.Operation) -> int:
-    """About how many instructions an iteration has."""
-    names = [op.name for op in ir.walk(loop)[1:] if op.name != "arith.constant"]
-    functions = (
-        n == "arith.divf" or (n.startswith("math.") and n not in _CHEAP_MATH) for n in names
-    )
-    return len(names) + _FUNCTION_COST * sum(functions)
-
-
 def _copies(load: Access, loop: ir.Operation, analysis: IndexAnalysis) -> int:
     """How many of `load` there are once the loops between it and `loop` are gone."""
     count, op = 1, load.op
@@ -167,20 +161,26 @@ def _completely(loop: ir.Operation, trips: int) -> list[ir.Value]:
     return repeat(loop, start, step, trips, initial)
 
 
-def _in_stages(loop: ir.Operation, factors: Sequence[int]) -> list[ir.Value]:
-    """One loop for each of `factors`, which takes over where the one before has to stop."""
+def _in_stages(loop: ir.Operation, stages: _Stages) -> list[ir.Value]:
+    """One loop for each factor, which takes over where the one before has to stop."""
     start, stop, step = index_bounds(loop)
+    factors, common_stop = stages.factors, stop
+    if stages.in_step:
+        # Were one thread to take a stage that its neighbour skips, their subgroup would run both.
+        slack = build.arith("subi", build.arith("subi", step, start), 1)
+        common_stop = build.arith("subi", stop, slack)
     state = [start, *list(loop.operands)[3:]]
 
-    def run(stages: Sequence[int]) -> list[ir.Value]:
+    def run(chosen: Sequence[int]) -> list[ir.Value]:
         counter, *values = state
-        for factor in stages:
-            counter, *values = _stage(loop, (counter, stop, step), factor, values)
+        for factor in chosen:
+            bounds = (counter, common_stop if factor > 1 else stop, step)
+            counter, *values = _stage(loop, bounds, factor, values)
         return [counter, *values]
 
     if len(factors) > 2:  # A short loop passes all the unrolled stages in one jump.
         last = build.arith("addi", start, build.arith("muli", step, factors[-2] - 1))
-        is_long, types = build.compare("slt", last, stop), [value.type for value in state]
+        is_long, types = build.compare("slt", last, common_stop), [value.type for value in state]
         state = build.if_(is_long, lambda: run(factors[:-1]), lambda: state, types)
         factors = factors[-1:]
     return run(factors)[1:]

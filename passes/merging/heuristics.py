@@ -76,7 +76,8 @@ class Heuristics:
             # A merged block runs for long, so there must be nearly one for each unit. With tiles
             # in workgroup memory it gains more, and half as many will do.
             threads = prod(survey.block) if survey.block and survey.cooperates else _BLOCK_THREADS
-            per_unit = int(plan.lanes * threads * (0.48 if survey.cooperates else 0.8))
+            share = 0.48 if survey.cooperates else 0.8
+            per_unit = int(min(plan.lanes, _MAX_LANES) * threads * share)
         elif self._has_long_loop:
             per_unit = plan.lanes * 3 * _SMALLEST_BLOCK
         else:
@@ -87,27 +88,35 @@ class Heuristics:
         """For threads that never meet, which may be launched in blocks of any shape."""
         wide, high = self._width(0), 1
         transposes = wide > 1 and self._width(1) > 1 and not self._has_long_loop
+        most, adjacent = self._max_lanes, aligned
         if self._shares_loads_along_two_axes:
-            wide = high = _TILE
+            wide, high, most = _TILE, 2 * _TILE if aligned else _TILE, 2 * most
         elif self._has_long_loop:
             wide = min(wide, 8) if aligned else 1
         elif transposes:
             wide, high = (min(wide, _TILE), min(self._width(1), _TILE)) if aligned else (8, 1)
         elif self._reads_neighbouring_rows:
-            rows = 8 if sum(self._repeats(a) or 1 for a in self._moves) <= 6 else _TILE
-            wide, high = (min(wide, _TILE), 2) if aligned and wide > 1 else (1, rows)
+            (wide, high), adjacent = self._stencil_tile(wide, aligned), True
         else:
-            wide = max(
-                wide if aligned else min(wide, 8),
-                _TILE if self._is_irregular and len(self._moves) <= 4 else 1,
-            )
-        while wide * high > self._max_lanes:
+            least = _TILE if self._is_irregular and len(self._moves) <= 4 else 1
+            wide = max(wide if aligned else min(wide, 8), least)
+        while wide * high > most:
             wide, high = (wide, high // 2) if high > 1 else (wide // 2, high)
         plan = MergePlan(threads=(wide, high, 1), one_path=self._has_borders)
-        if not aligned and wide > 1:
+        if not adjacent and wide > 1:
             least = _TRANSPOSING_WIDTH // 2 if transposes else _COALESCED_THREADS
             plan = replace(plan, spacing=self._spacing(wide, least))
         return replace(plan, packing=self._packing(plan, transposes))
+
+    def _stencil_tile(self, width: int, aligned: bool) -> tuple[int, int]:
+        """Unaligned neighbours along x coalesce badly, which pays only if they share many taps."""
+        if aligned and width > 1:
+            return min(width, _TILE), _TILE if width > _TILE else 2
+        accesses = sum(self._repeats(access) or 1 for access in self._moves)
+        if accesses > 9 and width > 1:
+            wide = min(width // 2, _TILE)
+            return wide, 8 // wide
+        return 1, 8 if accesses <= 6 else _TILE
 
     def _spacing(self, lanes: int, least: int) -> int:
         """As narrow as keeps `least` neighbours' accesses side by side."""
@@ -121,7 +130,8 @@ class Heuristics:
         if (block := self._survey.block) is None:
             return within
         rest = [size // part for size, part in zip(block, within, strict=True)]
-        spare = _floor_power_of_two(_BLOCK_THREADS // prod(rest))
+        threads = _BLOCK_THREADS // (2 if plan.lanes > _MAX_LANES else 1)
+        spare = _floor_power_of_two(threads // prod(rest))
         if block[1] == 1 and plan.threads[1] == 1:
             return (spare, 1, 1)
         if transposes:

@@ -11,6 +11,7 @@ from lowerdeck.ir import build
 from lowerdeck.ir.editing import attributes_of, clone_body
 
 LOOP_ANNOTATION = "loop_annotation"
+_STRIDED_STEP = 32
 _ROLLED = "#llvm.loop_annotation<unroll = <disable = true>>"
 
 
@@ -37,6 +38,11 @@ def for_like(
 def has_small_bounds(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
     """Whether a few of the loop's bounds and steps can be added up in an `index`."""
     return all(bound.fits(*signed_range(56)) for bound in analysis.loop_bounds(loop))
+
+
+def is_strided(loop: ir.Operation, analysis: IndexAnalysis) -> bool:
+    """Whether its step suggests that threads share the loop out, each taking few iterations."""
+    return analysis.loop_bounds(loop)[2].high >= _STRIDED_STEP
 
 
 def as_index(bound: ir.Value, loop: ir.Operation) -> ir.Value:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import lcm
+from typing import cast
 
 from lowerdeck import ir
 from lowerdeck.analysis.attributions import parameters
@@ -16,13 +17,15 @@ from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step, shortfalls
 from lowerdeck.analysis.indexing.values import axis_of
 from lowerdeck.passes.merging.survey import Survey
-from lowerdeck.runtime.spec import Dim3, Precondition
+from lowerdeck.passes.tuning.loops import is_strided
+from lowerdeck.runtime.spec import Dim3, Precondition, Quantity
 
 NARROW = 1 << 31
 _MAX_EXTENT = NARROW - (1 << 24)
 """Leaves room for merging to round the grid up, and for the halo of a stencil."""
 _UNROLLED = 4
 """Iterations that unrolling can be relied on to put side by side."""
+_LONG_GRID_LOOP = 1 << 18
 _MOVERS = {"thread_id": "thread", "block_id": "thread", "iteration": "loop"}
 
 
@@ -70,6 +73,29 @@ def not_empty(survey: Survey) -> Iterator[Precondition]:
 
 def exact_block(block: Iterable[int]) -> Iterator[Precondition]:
     return (Precondition("block", "equals", size, axis=axis) for axis, size in enumerate(block))
+
+
+def long_loops(survey: Survey, *, merged: bool) -> list[Precondition]:
+    """The loops that threads share out are long enough to make up for a longer kernel.
+
+    Merged threads gain from short rows too, and a block reduction from its known block.
+    """
+    wanted = []
+    loops = [loop for loop in survey.loops if survey.analysis.trip_count(loop).known is None]
+    for loop in loops:
+        start, stop, step = survey.analysis.loop_bounds(loop)
+        by_threads = any(atom.kind in ("thread_id", "remainder") for atom in start.atoms())
+        if not (by_threads and is_strided(loop, survey.analysis)) or len(stop.terms) != 1:
+            continue
+        atom, *others = stop.atoms()
+        if others or atom.kind not in ("size", "value"):
+            continue
+        quantity = cast(Quantity, atom.kind)
+        if any(part.kind == "grid" for part in step.atoms()):
+            wanted.append(Precondition(quantity, "pays_from", _LONG_GRID_LOOP, *atom.subject))
+        elif not merged and not step.terms and "gpu.all_reduce" not in survey.names:
+            wanted.append(Precondition(quantity, "pays_from", _UNROLLED * step.low, *atom.subject))
+    return wanted if len(wanted) == len(loops) else []
 
 
 def usual_block(kernel: ir.Operation) -> Precondition:

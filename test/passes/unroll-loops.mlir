@@ -21,7 +21,7 @@ gpu.module @kernels {
   }
 
   // CHECK-LABEL:   gpu.func @long
-  // CHECK-SAME:    lowerdeck.min_blocks = 4
+  // CHECK-SAME:    lowerdeck.min_blocks = 8
   // CHECK:         %[[MAIN:.*]]:2 = scf.for
   // CHECK-COUNT-4:   memref.load
   // CHECK-NOT:       memref.load

@@ -33,6 +33,7 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
     "equals": operator.eq,
     "at_most": operator.le,
     "at_least": operator.ge,
+    "pays_from": operator.ge,
     "below": lambda quantity, bound: 0 <= quantity < bound,
 }
 _VARYING = frozenset({"address", "base", "overlaps", "value"})

@@ -119,7 +119,7 @@ class Program:
         """For tests: this program, taking specialised entries even where they do not pay."""
 
         def eager(entry: Entry) -> Entry:
-            needed = tuple(item for item in entry.preconditions if item.quantity != "threads")
+            needed = tuple(item for item in entry.preconditions if not item.is_advice)
             return replace(entry, preconditions=needed)
 
         specs = [replace(spec, entries=tuple(map(eager, spec.entries))) for spec in self.specs]

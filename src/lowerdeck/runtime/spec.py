@@ -11,8 +11,9 @@ Quantity = Literal[
     "address", "base", "overlaps", "value", "offset", "size", "stride", "largest",
     "grid", "block", "extent", "threads",
 ]  # fmt: skip
-Relation = Literal["multiple_of", "equals", "at_most", "at_least", "below"]
-"""`below` is unsigned: it also asks that the quantity is not negative."""
+Relation = Literal["multiple_of", "equals", "at_most", "at_least", "below", "pays_from"]
+"""`below` is unsigned: it also asks that the quantity is not negative. `pays_from` is `at_least`,
+where the entry would be right without it, but slower than the next."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Precondition:
     | `largest` | The most of those and of the elements up to its end; -1 if any is negative |
     | `grid`, `block` | The launch shape along `axis` |
     | `extent` | Grid times block along `axis` |
-    | `threads` | All threads of the launch. It says when an entry pays, never when it is right |
+    | `threads` | All threads of the launch |
 
     `address` and `base` go with `multiple_of` alone, and `overlaps` with `equals` 0.
     """
@@ -58,6 +59,11 @@ class Precondition:
     bound: int
     argument: int = 0
     axis: int = 0
+
+    @property
+    def is_advice(self) -> bool:
+        """Whether it says when an entry pays, rather than when it is right."""
+        return self.quantity == "threads" or self.relation == "pays_from"
 
 
 @dataclass(frozen=True)

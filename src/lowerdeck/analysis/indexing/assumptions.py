@@ -161,6 +161,8 @@ def _restrict(condition: Precondition, low: int, high: int, divisor: int) -> tup
             return max(low, bound), high, divisor
         case "below":
             return max(low, 0), min(high, bound - 1), divisor
+        case "pays_from":
+            return low, high, divisor
 
 
 def _from_attributes(kernel: ir.Operation) -> Iterable[Precondition]:

@@ -26,6 +26,7 @@ _RELATIONS = {
     "equals": "=",
     "at_most": "<=",
     "at_least": ">=",
+    "pays_from": ">=",
     "below": "<",
 }
 
