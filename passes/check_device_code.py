@@ -9,6 +9,7 @@ from operator import gt
 from lowerdeck import ir
 from lowerdeck.errors import CompileError
 from lowerdeck.ir.launch_shape import LaunchBounds
+from lowerdeck.ir.memrefs import is_strided
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.capabilities import what_is_lacking
 from lowerdeck.passes.legalization.rules import device_code, value_types
@@ -115,21 +116,15 @@ def _is_known_space(space: ir.Attribute | None) -> bool:
     return space is None or str(space).startswith(_NAMED_SPACES)
 
 
-def _is_strided(type_: ir.MemRefType) -> bool:
-    try:
-        type_.get_strides_and_offset()
-    except RuntimeError:
-        return False
-    return True
-
-
 def _why_unsupported(type_: ir.Type) -> str | None:
     if isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType):
         return "a kernel works on memrefs, so bufferize it first"
     if ir.is_memref(type_) and not _is_known_space(type_.memory_space):
         return "GPUs have no such memory space"
-    if isinstance(type_, ir.MemRefType) and not _is_strided(type_):
-        return "its layout is not strided, so run normalize-memrefs first"
+    if isinstance(type_, ir.MemRefType) and not is_strided(type_):
+        return (
+            "its layout is not strided, which suits only loads and stores on a kernel's own buffer"
+        )
     if isinstance(type_, ir.VectorType) and type_.scalable:
         return "GPUs have no scalable vectors"
     if isinstance(type_, ir.VectorType) and prod(type_.shape) > MAX_VECTOR_ELEMENTS:

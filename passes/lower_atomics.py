@@ -23,7 +23,10 @@ from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.elementwise import from_bits, resize, to_bits
 from lowerdeck.passes.legalization.pointers import element_pointer
 from lowerdeck.passes.legalization.rules import Replacement, apply_rules, device_code
+from lowerdeck.passes.legalization.small_floats import is_small_float
 from lowerdeck.passes.legalization.vendors import vendor_of
+from lowerdeck.passes.lower_math import LowerMath
+from lowerdeck.passes.lower_small_floats import LowerSmallFloats
 
 # The cases of the LLVM dialect's `AtomicBinOp` and `AtomicOrdering`.
 _INSTRUCTIONS = {
@@ -38,12 +41,6 @@ _ORDERINGS = {
     Ordering(acquires=True, releases=True): 6,
 }
 
-_INTRINSICS = {
-    "maximumf": "maximum",
-    "minimumf": "minimum",
-    "maxnumf": "maxnum",
-    "minnumf": "minnum",
-}
 _ARITHMETIC = {"maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui"}
 
 
@@ -66,11 +63,14 @@ class LowerAtomics(TargetPass):
                 # The hash of an op changes with its operands, and that of a value does not.
                 orderings = {op.result: analysis.of(op) for op in ir.find(function, *ATOMICS)}
                 apply_rules(function, dict.fromkeys(ATOMICS, partial(self._lower, orderings)))
+            if atomics:  # What they compute is ordinary arithmetic only now.
+                LowerSmallFloats(self.chip).run(code)
+                LowerMath(self.chip).run(code)
 
     def _lower(self, orderings: dict[ir.Value, Ordering], op: ir.Operation) -> Replacement:
         memref, type_, kind = memref_of(op), op.result.type, kind_of(op)
         indices = list(op.operands)[2 if kind else 1 :]
-        _check_type(op, type_, kind)
+        _check_type(op, type_)
         buffers = origins(memref)
         if all(map(is_thread_private, buffers)):
             old = build.load(memref, indices)
@@ -81,11 +81,12 @@ class LowerAtomics(TargetPass):
         in_workgroup = all(ir.is_workgroup_memory(buffer.type) for buffer in buffers)
         scope = vendor.workgroup_scope if in_workgroup else vendor.device_scope
         pointer = element_pointer(memref, indices, self.target)
-        if kind not in _INSTRUCTIONS or ir.bit_width(type_) != 8 * element_bytes(type_):
+        is_arithmetic = isinstance(type_, ir.FloatType) and kind != "assign"
+        is_odd = ir.bit_width(type_) != 8 * element_bytes(type_)
+        if kind not in _INSTRUCTIONS or is_odd or (is_arithmetic and is_small_float(type_)):
             return _compare_and_swap(
                 pointer, type_, partial(_updated, op), orderings[op.result], scope
             )
-        is_arithmetic = isinstance(type_, ir.FloatType) and kind != "assign"
         operand = op.operands[0] if is_arithmetic else to_bits(op.operands[0])
         old = build.value(
             "llvm.atomicrmw",
@@ -98,12 +99,10 @@ class LowerAtomics(TargetPass):
         return from_bits(old, type_)
 
 
-def _check_type(op: ir.Operation, type_: ir.Type, kind: str | None) -> None:
+def _check_type(op: ir.Operation, type_: ir.Type) -> None:
     is_scalar = isinstance(type_, ir.IntegerType | ir.IndexType | ir.FloatType)
     if not is_scalar or ir.bit_width(type_) > 64:
         raise ir.error(op, f"atomics work on scalars of up to 64 bits, not on {type_}")
-    if isinstance(type_, ir.FloatType) and type_.width < 16 and kind not in (None, "assign"):
-        raise ir.error(op, f"there is no atomic {kind} on {type_}; use memref.generic_atomic_rmw")
 
 
 def _updated(op: ir.Operation, old: ir.Value) -> ir.Value:
@@ -111,8 +110,6 @@ def _updated(op: ir.Operation, old: ir.Value) -> ir.Value:
     kind, operand = kind_of(op), op.operands[0]
     if kind is None:
         return copy_body(op, [old], [old.type])[0]
-    if kind in _INTRINSICS:
-        return build.value(f"llvm.intr.{_INTRINSICS[kind]}", [old, operand], old.type)
     return operand if kind == "assign" else build.arith(_ARITHMETIC.get(kind, kind), old, operand)
 
 

@@ -18,7 +18,13 @@ from lowerdeck.passes.legalization.elementwise import (
     resize,
     to_bits,
 )
-from lowerdeck.passes.legalization.rules import Replacement, Rule, apply_rules, device_code
+from lowerdeck.passes.legalization.rules import (
+    Replacement,
+    Rule,
+    apply_rules,
+    device_code,
+    outside_atomics,
+)
 from lowerdeck.passes.legalization.vendors import Vendor, vendor_of
 
 _INTRINSICS = {
@@ -68,7 +74,8 @@ class LowerMath(TargetPass):
         for code in device_code(module):
             vendor = vendor_of(self.target)
             fma = _intrinsic if vendor.has_bf16_fma else _fma
-            apply_rules(code, {**_NATIVE_RULES, "math.fma": fma, **_Library(vendor, code).rules()})
+            rules = {**_NATIVE_RULES, "math.fma": fma, **_Library(vendor, code).rules()}
+            apply_rules(code, outside_atomics(rules))
 
 
 def _flags(op: ir.Operation) -> ir.Attribute:

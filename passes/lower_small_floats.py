@@ -10,7 +10,13 @@ from lowerdeck.ir import build
 from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.elementwise import element_bits, to_float
-from lowerdeck.passes.legalization.rules import Replacement, apply_rules, device_code, value_types
+from lowerdeck.passes.legalization.rules import (
+    Replacement,
+    apply_rules,
+    device_code,
+    outside_atomics,
+    value_types,
+)
 from lowerdeck.passes.legalization.small_floats import decode, encode, is_small_float
 from lowerdeck.passes.legalization.vendors import Vendor, vendor_of
 
@@ -34,7 +40,8 @@ class LowerSmallFloats(TargetPass):
                 names = (
                     n for n in ir.op_names(code) if n.startswith(_COMPUTING) and n not in _MOVING
                 )
-                apply_rules(code, dict.fromkeys(names, partial(_in_f32, vendor_of(self.target))))
+                rules = dict.fromkeys(names, partial(_in_f32, vendor_of(self.target)))
+                apply_rules(code, outside_atomics(rules))
 
 
 def _in_f32(vendor: Vendor, op: ir.Operation) -> Replacement:

@@ -76,3 +76,12 @@ def all_values(function: ir.Operation) -> list[ir.Value]:
     blocks = [block for op in ops for region in op.regions for block in region.blocks]
     results = [result for op in ops for result in op.results]
     return [*results, *(argument for block in blocks for argument in block.arguments)]
+
+
+def outside_atomics(rules: Mapping[str, Rule]) -> Mapping[str, Rule]:
+    """For rules that build calls, which an atomic's body cannot hold until it is a loop."""
+
+    def apply(rule: Rule, op: ir.Operation) -> Replacement:
+        return rule(op) if ir.ancestor(op, "memref.generic_atomic_rmw") is None else None
+
+    return {name: partial(apply, rule) for name, rule in rules.items()}

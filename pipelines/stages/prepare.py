@@ -6,6 +6,7 @@ from lowerdeck.passes.cast_address_spaces import CastAddressSpaces
 from lowerdeck.passes.check_device_code import CheckDeviceCode
 from lowerdeck.passes.inline_device_functions import InlineDeviceFunctions
 from lowerdeck.passes.lower_to_loops import LowerToLoops
+from lowerdeck.passes.normalize_layouts import NormalizeLayouts
 from lowerdeck.passes.outline_kernels import OutlineKernels
 from lowerdeck.passes.record_kernel_signatures import RecordKernelSignatures
 from lowerdeck.passes.sink_workgroup_buffers import SinkWorkgroupBuffers
@@ -19,6 +20,7 @@ def prepare(options: LoweringOptions) -> Pipeline:
         OutlineKernels(),
         Pipeline.of(CastAddressSpaces()).nested("gpu.module"),
         InlineDeviceFunctions(),
+        NormalizeLayouts(),
         CheckDeviceCode(options.chip),
         LowerToLoops(),
         RecordKernelSignatures(),

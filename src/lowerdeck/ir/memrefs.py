@@ -68,3 +68,11 @@ def strided_view(
         static_sizes=ir.DenseI64ArrayAttr.get(shape),
         static_strides=ir.DenseI64ArrayAttr.get(strides),
     )
+
+
+def is_strided(type_: ir.MemRefType) -> bool:
+    try:
+        type_.get_strides_and_offset()
+    except RuntimeError:
+        return False
+    return True

@@ -95,3 +95,26 @@ def test_an_atomic_may_take_the_result_of_another(machine):
         %sum = memref.atomic_rmw addi %ticket, %y[%c0] : (i32, !y) -> i32"""
     machine.run(body, block=10, x=x, y=y)
     assert (x[0], y[0]) == (10, sum(range(10)))
+
+
+@on()
+def test_an_atomic_sum_of_fp8(machine):
+    x = np.zeros(4, np.int8)
+    body = """
+        %one = arith.constant 1.0 : f8E4M3FN
+        %view = memref.view %x[%c1][] : !x to memref<f8E4M3FN>
+        %old = memref.atomic_rmw addf %one, %view[] : (f8E4M3FN, memref<f8E4M3FN>) -> f8E4M3FN"""
+    machine.run(body, block=8, x=x)
+    assert x.tolist() == [0, 0b0_1010_000, 0, 0]
+
+
+@on()
+def test_an_atomic_s_body_may_call_the_math_library(machine):
+    x = np.zeros(1, np.float32)
+    body = """%old = memref.generic_atomic_rmw %x[%c0] : !x {
+        ^bb0(%current: f32):
+          %next = math.cos %current : f32
+          memref.atomic_yield %next : f32
+        }"""
+    machine.run(body, block=3, x=x)
+    np.testing.assert_allclose(x, np.cos(np.cos(1)), rtol=1e-6)

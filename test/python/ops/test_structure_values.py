@@ -242,3 +242,19 @@ def test_lane_0_works_on_what_all_lanes_hold(machine):
         vector.store %column, %y[%c0, %t] : !y, vector<2x1xf32>"""
     machine.run(body, block=32, x=x, y=y)
     assert_same(y, x.reshape(2, 32))
+
+
+@on()
+def test_a_swizzled_tile_transposes(machine):
+    x = random("f32", 8, 8)
+    expected, tile = x.T.copy(), "memref<8x8xf32, affine_map<(i, j) -> (i, (i + j) mod 8)>, 3>"
+    body = f"""
+        %tile = memref.alloc() : {tile}
+        %row = gpu.thread_id y
+        %v = memref.load %x[%row, %t] : !x
+        affine.store %v, %tile[symbol(%row), symbol(%t)] : {tile}
+        gpu.barrier
+        %w = memref.load %tile[%t, %row] : {tile}
+        memref.store %w, %x[%row, %t] : !x"""
+    machine.run(body, block=(8, 8, 1), checked=True, x=x)
+    assert_same(x, expected)
