@@ -17,7 +17,9 @@ from typing import Any
 import numpy as np
 
 import lowerdeck
-from lowerdeck.simulator.check.checker import check
+from lowerdeck.driver.checking import Checker
+from lowerdeck.files import Source
+from lowerdeck.simulator import DEFAULT_STEP_LIMIT
 
 KERNELS = Path(__file__).parent / "kernels"
 AXPY_SIZE = 1 << 20
@@ -43,15 +45,17 @@ def simulate(name: str, shape: tuple[int, ...], chip: str) -> tuple[float, float
     is_axpy = len(shape) == 1
     arrays = list(np.random.default_rng(0).random((2 if is_axpy else 3, *shape), np.float32))
     expected = 2.5 * arrays[0] + arrays[1] if is_axpy else arrays[0] @ arrays[1]
-    program = lowerdeck.compile(KERNELS / f"{name}.mlir", chip)
+    checker = Checker([None], DEFAULT_STEP_LIMIT)
+    program = checker.compile(Source.of(KERNELS / f"{name}.mlir"), chip)
 
-    def run(device: Any = "sim") -> None:
+    def run(program: lowerdeck.Program = program, device: Any = "sim") -> None:
         program.run("main", *arrays, device=device)
 
     first = seconds(run, repeats=1)
     np.testing.assert_allclose(arrays[-1], expected, rtol=1e-5)
     repeats = REPEATS if shape[0] in (AXPY_SIZE, MATMUL_SIZE) else 1
-    later, checked = seconds(run, repeats), seconds(lambda: check(run), repeats)
+    later = seconds(run, repeats)
+    checked = seconds(lambda: checker.findings(program, run), repeats)
     return first, later, checked, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

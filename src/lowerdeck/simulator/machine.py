@@ -17,7 +17,6 @@ from lowerdeck.simulator.decode import Function, Module
 from lowerdeck.simulator.findings import Fault, Finding
 from lowerdeck.simulator.memory import Memory, Space
 from lowerdeck.simulator.observer import Observer
-from lowerdeck.simulator.op import constant_image
 from lowerdeck.simulator.scheduler import Scheduler
 from lowerdeck.simulator.types import round_up
 from lowerdeck.simulator.values import Value, from_python, to_bytes, to_python
@@ -109,7 +108,7 @@ class Machine:
             self._globals[module, name] = region.base
             if op.has("value"):
                 with op.naming_gaps():
-                    region.data[:] = constant_image(op.operation.attributes["value"], type_)
+                    region.data[:] = op.initial_bytes(type_)
             elif module.defines(name):
                 region.data[:] = to_bytes(self._run_alone(module.function(name), ()), type_)[0]
         return self._globals[module, name]

@@ -12,7 +12,7 @@ import numpy as np
 
 from lowerdeck import ir
 from lowerdeck.errors import CompileError, DeviceError, Diagnostic, SourceLocation
-from lowerdeck.simulator.types import SMALL_FLOATS, Numeric, Repeated, Type, parse_type
+from lowerdeck.simulator.types import SMALL_FLOATS, Numeric, Repeated, Struct, Type, parse_type
 from lowerdeck.simulator.values import Array, Value, from_bytes, from_python, to_bytes, wrap
 from lowerdeck.targets import Dialect
 
@@ -80,6 +80,14 @@ class Op:
     def constant(self, attribute: str, type_: Type) -> Value:
         return _constant(self.operation.attributes[attribute], type_)
 
+    def initial_bytes(self, type_: Type) -> Array:
+        """The `value` of a global."""
+        try:
+            value = self.operation.attributes["value"]
+        except (TypeError, RuntimeError):  # The bindings cannot hand out complex elements.
+            value = re.findall(r"dense<.*?> : tensor<.*?>>", ir.to_text(self.operation))[0]
+        return _constant_image(value, type_)
+
     @contextmanager
     def naming_gaps(self) -> Iterator[None]:
         """Turns a `NotImplementedError` about a variant or a type into an error at this op."""
@@ -104,11 +112,11 @@ def _constant(attribute: Any, type_: Type) -> Value:
         return tuple(map(_constant, attribute, type_.fields))
     if isinstance(attribute, ir.IntegerAttr | ir.BoolAttr) and _numeric(type_).bits <= 64:
         return from_python(int(attribute.value), type_)
-    value: Value = from_bytes(constant_image(attribute, type_)[None], type_)
+    value: Value = from_bytes(_constant_image(attribute, type_)[None], type_)
     return value
 
 
-def constant_image(attribute: Any, type_: Type) -> Array:
+def _constant_image(attribute: Any, type_: Type) -> Array:
     """The bytes of a string, a number or dense elements, when stored as a `type_`."""
     if isinstance(attribute, ir.StringAttr):
         return np.frombuffer(attribute.value_bytes, np.uint8)
@@ -116,6 +124,8 @@ def constant_image(attribute: Any, type_: Type) -> Array:
     while isinstance(inner, Repeated):
         count *= inner.length
         inner = inner.element
+    if isinstance(inner, Struct):  # A complex number.
+        count, inner = count * len(inner.fields), inner.fields[0]
     row = _numeric(inner)
     elements = np.resize(_elements(attribute, row.element), (count, *row.shape))
     image = np.zeros((count, row.stride if row is not type_ else row.size), np.uint8)

@@ -238,3 +238,20 @@ def test_constants(attribute, type_, value):
 def test_an_unknown_type_is_refused_by_name(type_):
     with pytest.raises(lowerdeck.Error, match=r":2:\d+: error: .* the type f80"):
         constant_of("1.0 : f80", type_)
+
+
+@pytest.mark.parametrize(
+    ("elements", "expected"), [("(1.0, 2.0)", [2, 2]), ("[(1.0, 2.0), (3.0, -4.5)]", [2, -4.5])]
+)
+def test_a_global_of_complex_numbers(elements, expected):
+    table = "memref<2xcomplex<f32>>"
+    source = kernel_source(
+        "(%out: memref<2xf32>)",
+        f"""%table = memref.get_global @table : {table}
+        %number = memref.load %table[%t] : {table}
+        %part = complex.im %number : complex<f32>
+        memref.store %part, %out[%t] : memref<2xf32>""",
+    ).replace("gpu.func", f"memref.global constant @table : {table} = dense<{elements}> gpu.func")
+    out = np.zeros(2, np.float32)
+    launch(source, "sm_90", out, threads=2)
+    assert out.tolist() == expected
