@@ -30,6 +30,11 @@ class Op:
         return ir.source_location(self.operation.location)
 
     @cached_property
+    def site(self) -> str:
+        """The whole location, which tells apart the inlined copies of one source line."""
+        return str(self.operation.location)
+
+    @cached_property
     def operand_types(self) -> list[Type]:
         return [parse_type(str(operand.type), self.dialect) for operand in self.operation.operands]
 

@@ -133,6 +133,19 @@ def test_a_sound_kernel_is_clean(kernel):
     assert findings_of(source_of(SOUND[kernel]), "sm_90", launch, opt_level=2) == []
 
 
+def test_each_call_of_a_helper_is_held_to_its_own_buffer():
+    signature = f"({TILE}, index, i32) -> ()"
+    helper = f"""func.func @put(%tile: {TILE}, %at: index, %v: i32) {{
+      memref.store %v, %tile[%at] : {TILE} return }}"""
+    body = f"""%first = memref.alloc() : {TILE} %second = memref.alloc() : {TILE}
+    %before = arith.subi %t, %c1 : index
+    func.call @put(%first, %t, %zero) : {signature}
+    func.call @put(%second, %before, %zero) : {signature}"""
+    source = source_of(body).replace("gpu.func", f"{helper} gpu.func")
+    [finding] = findings_of(source, "sm_90", launch)
+    assert finding.kind == "out-of-bounds"
+
+
 def test_threads_are_numbered_as_they_were_launched():
     source = source_of(f"memref.store %v, %data[%i] : {ARRAY}")
 

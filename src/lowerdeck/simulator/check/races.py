@@ -164,9 +164,9 @@ class RaceDetector(Observer):
         access, shadow, granules = footprint.access, footprint.shadow, footprint.granules
         records = footprint.threads.lanes + ((time << 32) + self._order.first_lane)
         if not access.writes:
-            shadow.add_sharer(READ, granules, records, access.threads.batch.width)
+            shadow.add_sharer(READ, granules, records, access.threads.batch)
         elif access.ordering is not None:
-            shadow.add_sharer(UPDATE, granules, records, access.threads.batch.width)
+            shadow.add_sharer(UPDATE, granules, records, access.threads.batch)
             if access.ordering.scope != "device":
                 winners = shadow.table(UPDATE).take(granules)
                 apart = np.flatnonzero(~self._are_atomic_together(footprint, winners))

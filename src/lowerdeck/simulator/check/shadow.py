@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from lowerdeck.simulator.batch import Batch
 from lowerdeck.simulator.memory import Region
 from lowerdeck.simulator.values import Array
 
@@ -31,6 +32,7 @@ class Shadow:
 
     def __init__(self, region: Region) -> None:
         self._bytes = len(region.data)
+        self._is_workgroup = region.space == "workgroup"
         self.granule = _COARSEST_GRANULE
         self.tables: dict[int, Array] = {}
 
@@ -55,8 +57,9 @@ class Shadow:
         for kind in self.tables.keys() & {READ, OTHER_READ}:
             self.tables[kind][granules] = 0
 
-    def add_sharer(self, kind: int, granules: Array, records: Array, block_width: int) -> None:
+    def add_sharer(self, kind: int, granules: Array, records: Array, batch: Batch) -> None:
         """Record a `READ` or an `UPDATE`, and keep beside it one by a thread that is far away."""
+        one_block = self._is_workgroup and not batch.shape.cluster
         latest = self.table(kind)
         displaced = latest.take(granules)
         latest[granules] = records
@@ -64,8 +67,10 @@ class Shadow:
         for losers in (displaced, records):
             # Reversed, so that the lowest lane stays; of the winners, the highest did.
             rows = np.flatnonzero((losers != 0) & (lanes_of(losers) != winners))[::-1]
-            if len(rows):
-                self._add_other(kind + 1, granules[rows], losers[rows], winners[rows], block_width)
+            if len(rows) and one_block:
+                self.table(kind + 1)[granules[rows]] = losers[rows]
+            elif len(rows):
+                self._add_other(kind + 1, granules[rows], losers[rows], winners[rows], batch.width)
 
     def _add_other(
         self, kind: int, granules: Array, records: Array, winners: Array, block_width: int

@@ -18,7 +18,6 @@ from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES
 from lowerdeck.analysis.shared_memory import Buffer, plan_shared_memory
-from lowerdeck.errors import SourceLocation
 from lowerdeck.passes.convert_to_dynamic_shared_memory import ConvertToDynamicSharedMemory
 from lowerdeck.passes.sink_workgroup_buffers import SinkWorkgroupBuffers
 from lowerdeck.pipelines.pipeline import Step
@@ -40,7 +39,7 @@ class _Buffer:
     label: str
 
 
-_Reach = dict[SourceLocation | None, list[_Buffer]]
+_Reach = dict[str, list[_Buffer]]
 """The buffers that the accesses at each location can mean."""
 
 
@@ -70,7 +69,7 @@ class WorkgroupBuffers(Observer):
         """The buffer that holds `address`, or else the first that `op` can mean."""
         parts = [
             Part(each.label, pool.base + each.start, min(each.size, pool.size - each.start))
-            for each in self._reach.get(op.location, [])
+            for each in self._reach.get(op.site, [])
         ]
         holding = [part for part in parts if 0 <= address - part.base < part.size]
         return next(iter(holding or parts), None)
@@ -79,7 +78,7 @@ class WorkgroupBuffers(Observer):
         if access.region.space != "workgroup" or not self._reach:
             return
         op = access.threads.op
-        buffers = self._reach.get(op.location, []) if op.name.startswith("llvm.") else []
+        buffers = self._reach.get(op.site, []) if op.name.startswith("llvm.") else []
         offsets = (access.addresses - np.uint64(access.region.base)).view(np.int64)
         inside = [
             (offsets >= b.start) & (offsets + access.size <= b.start + b.size) for b in buffers
@@ -102,13 +101,13 @@ def _reach(kernel: ir.Operation) -> _Reach:
     places = [(placed.buffer, placed.offset, placed.request.size) for placed in plan.placements]
     places += [(buffer, plan.size, _TO_THE_END) for buffer in plan.dynamic]
     reach: _Reach = defaultdict(list)
-    unknown: set[SourceLocation | None] = {None}
+    unknown = {str(ir.Location.unknown(kernel.context))}
     for number, (buffer, start, size) in enumerate(places):
         found = _Buffer(_ANY if size == _TO_THE_END else number, start, size, _label(buffer))
         accesses = buffer.uses.accesses
-        for location in {ir.source_location(access.op) for access in accesses}:
+        for location in {str(access.op.location) for access in accesses}:
             reach[location].append(found)
-        unknown.update(ir.source_location(a.op) for a in accesses if Effect.ESCAPE in a.effect)
+        unknown.update(str(a.op.location) for a in accesses if Effect.ESCAPE in a.effect)
     return {location: buffers for location, buffers in reach.items() if location not in unknown}
 
 
