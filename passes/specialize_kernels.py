@@ -83,9 +83,7 @@ class SpecializeKernels(TargetPass):
                 ir.remark(kernel, f"no specialised entry: the kernel has {limits}")
                 continue
             blocks = launched.get((ir.symbol_name(kernel.parent), name), set())
-            block = known_size(kernel, "block") or (
-                next(iter(blocks)) if len(blocks) == 1 else None
-            )
+            block = known_size(kernel, "block") or (blocks.pop() if len(blocks) == 1 else None)
             for variant in reversed(list(self._variants(kernel, block))):
                 self._add_entry(kernel, variant, block, symbols[kernel.parent])
 
@@ -121,7 +119,7 @@ class SpecializeKernels(TargetPass):
         choices: list[Choice | None] = [None, None]
         if obstacle is None and (self.threads or self.blocks):
             threads, blocks = (dim3((*given, 1, 1, 1)[:3]) for given in (self.threads, self.blocks))
-            choices[0] = Choice(MergePlan(threads, blocks), min_threads=0)
+            choices[0] = Choice(MergePlan(threads, blocks))
         elif obstacle is None:
             heuristics = Heuristics(survey, self.target)
             objection = heuristics.objection()
@@ -157,10 +155,7 @@ class SpecializeKernels(TargetPass):
         conditions = list(variant.conditions)
         if variant.choice is not None:
             variant.choice.plan.write(copy)
-            if variant.choice.min_threads:
-                conditions.insert(
-                    0, Precondition("threads", "at_least", variant.choice.min_threads)
-                )
+            conditions[:0] = variant.choice.advice
         entry = Entry(symbol, preconditions=tuple(preconditions.strongest(conditions)))
         copy.attributes[ENTRY] = entry_attribute(name, entry)
         if block is not None:

@@ -7,21 +7,18 @@ that they have in common. It costs parallelism, so each plan has a least launch 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 
-from lowerdeck import ir
-from lowerdeck.analysis.aliases import WRITES, origins
-from lowerdeck.analysis.indexing.accesses import Access, holds_rows, is_invariant
+from lowerdeck.analysis.indexing.accesses import holds_rows
 from lowerdeck.analysis.indexing.forms import power_of_two_in
-from lowerdeck.analysis.indexing.ordering import Ordering
-from lowerdeck.analysis.indexing.shortfalls import close_step
-from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis, thread_axis
+from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.merging.strided_loops import StridedLoop, strided_loops
-from lowerdeck.passes.merging.survey import Survey, contains
-from lowerdeck.runtime.spec import Dim3
+from lowerdeck.passes.merging.survey import Survey
+from lowerdeck.passes.merging.traffic import Traffic
+from lowerdeck.runtime.spec import Dim3, Precondition
 from lowerdeck.targets import KIB, Target
 
 _BLOCK_THREADS = 256
@@ -41,24 +38,26 @@ _TRANSPOSING_WIDTH = 8
 @dataclass(frozen=True)
 class Choice:
     plan: MergePlan
-    min_threads: int
+    advice: tuple[Precondition, ...] = ()
+    """How large a launch must be for the plan to pay."""
 
 
 class Heuristics:
     def __init__(self, survey: Survey, target: Target) -> None:
         self._survey, self._target = survey, target
+        self._traffic = Traffic(survey, target.max_access_bytes)
         self._max_lanes = min(_MAX_LANES, _floor_power_of_two(_MAX_OPS // len(survey.ops)))
 
     def objection(self) -> str | None:
         """Why no merge would pay."""
-        if self._reads_again:
+        if self._traffic.reads_again:
             return "a loop reads again what another has read, and more rows would not stay cached"
         # Buffers that fit only by sharing bytes need the control flow that lets them.
         if self._shared_bytes(ONES) > self._target.max_shared_bytes - 2 * KIB:
             return "its workgroup memory is close to the limit"
         if self._max_lanes == 1:
             return "it is too long"
-        if self._survey.cooperates and self._has_long_loop:
+        if self._survey.cooperates and self._traffic.has_long_loop:
             found = strided_loops(self._survey, self._target.max_access_bytes)
             if any(isinstance(loop, StridedLoop) for loop in found):
                 return "its loop can be vectorised with all the threads kept"
@@ -67,42 +66,51 @@ class Heuristics:
     def choose(self, *, aligned: bool) -> Choice | None:
         """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
         survey = self._survey
-        if not self._has_long_loop:
-            aligned &= all(a.is_one_element and holds_rows(a.memref.type) for a in self._moves)
+        if not self._traffic.has_long_loop:
+            aligned &= all(
+                a.is_one_element and holds_rows(a.memref.type) for a in self._traffic.moves
+            )
         plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
-        if plan.lanes == 1:
-            return None
-        if self._shares_loads_along_two_axes:
+        return Choice(plan, tuple(self._advice(plan))) if plan.lanes > 1 else None
+
+    def _advice(self, plan: MergePlan) -> Iterator[Precondition]:
+        survey = self._survey
+        if self._traffic.shares_loads_along_two_axes:
             # A merged block runs for long, so there must be nearly one for each unit. With tiles
             # in workgroup memory it gains more, and half as many will do.
             threads = prod(survey.block) if survey.block and survey.cooperates else _BLOCK_THREADS
             share = 0.48 if survey.cooperates else 0.8
             per_unit = int(min(plan.lanes, _MAX_LANES) * threads * share)
-        elif self._has_long_loop:
+        elif self._traffic.has_long_loop:
             per_unit = plan.lanes * 3 * _SMALLEST_BLOCK
         else:
             per_unit = self._target.max_threads_per_unit
-        return Choice(plan, per_unit * self._target.units)
+        yield Precondition("threads", "pays_from", per_unit * self._target.units)
+        for axis, blocks in enumerate(plan.grid_divisor(survey.block_multiple)):
+            if blocks > 1:  # In a narrower grid most lanes would have nothing to do.
+                yield Precondition("grid", "pays_from", blocks // 2 + 1, axis=axis)
 
     def _independent(self, aligned: bool) -> MergePlan:
         """For threads that never meet, which may be launched in blocks of any shape."""
-        wide, high = self._width(0), 1
-        transposes = wide > 1 and self._width(1) > 1 and not self._has_long_loop
+        wide, high = self._traffic.width(0), 1
+        transposes = wide > 1 and self._traffic.width(1) > 1 and not self._traffic.has_long_loop
         most, adjacent = self._max_lanes, aligned
-        if self._shares_loads_along_two_axes:
+        if self._traffic.shares_loads_along_two_axes:
             wide, high, most = _TILE, 2 * _TILE if aligned else _TILE, 2 * most
-        elif self._has_long_loop:
+        elif self._traffic.has_long_loop:
             wide = min(wide, 8) if aligned else 1
         elif transposes:
-            wide, high = (min(wide, _TILE), min(self._width(1), _TILE)) if aligned else (8, 1)
-        elif self._reads_neighbouring_rows:
+            wide, high = (
+                (min(wide, _TILE), min(self._traffic.width(1), _TILE)) if aligned else (8, 1)
+            )
+        elif self._traffic.reads_neighbouring_rows:
             (wide, high), adjacent = self._stencil_tile(wide, aligned), True
         else:
-            least = _TILE if self._is_irregular and len(self._moves) <= 4 else 1
+            least = _TILE if self._traffic.is_irregular and len(self._traffic.moves) <= 4 else 1
             wide = max(wide if aligned else min(wide, 8), least)
         while wide * high > most:
             wide, high = (wide, high // 2) if high > 1 else (wide // 2, high)
-        plan = MergePlan(threads=(wide, high, 1), one_path=self._has_borders)
+        plan = MergePlan(threads=(wide, high, 1), one_path=self._traffic.has_borders)
         if not adjacent and wide > 1:
             least = _TRANSPOSING_WIDTH // 2 if transposes else _COALESCED_THREADS
             plan = replace(plan, spacing=self._spacing(wide, least))
@@ -112,7 +120,7 @@ class Heuristics:
         """Unaligned neighbours along x coalesce badly, which pays only if they share many taps."""
         if aligned and width > 1:
             return min(width, _TILE), _TILE if width > _TILE else 2
-        accesses = sum(self._repeats(access) or 1 for access in self._moves)
+        accesses = sum(self._traffic.repeats(access) or 1 for access in self._traffic.moves)
         if accesses > 9 and width > 1:
             wide = min(width // 2, _TILE)
             return wide, 8 // wide
@@ -136,7 +144,7 @@ class Heuristics:
             return (spare, 1, 1)
         if transposes:
             width = _TRANSPOSING_WIDTH if plan.spacing == 1 else plan.spacing
-        elif self._shares_loads_along_two_axes:
+        elif self._traffic.shares_loads_along_two_axes:
             width = 16
         else:  # Unaligned rows waste part of a cache line at each end of a block.
             width = _COALESCED_THREADS * (4 if plan.threads[0] == 1 else 1)
@@ -145,21 +153,23 @@ class Heuristics:
 
     def _cooperative(self, aligned: bool) -> MergePlan:
         survey = self._survey
-        if self._shares_loads_along_two_axes:
+        if self._traffic.shares_loads_along_two_axes:
             return self._fitted(MergePlan(blocks=(_TILE, _TILE, 1)))
-        plan, long_loop = MergePlan(), self._has_long_loop
+        plan, long_loop = MergePlan(), self._traffic.has_long_loop
         if aligned if long_loop else not (survey.buffers or survey.sees_subgroups):
             room = prod(survey.block) // _SMALLEST_BLOCK if survey.block else _TILE
-            wide = min(self._width(0), _floor_power_of_two(room), self._max_lanes)
+            wide = min(self._traffic.width(0), _floor_power_of_two(room), self._max_lanes)
             wide = power_of_two_in(survey.block_multiple[0], wide)
             if aligned:
                 plan = MergePlan(threads=(wide, 1, 1))
             elif survey.block and survey.block[0] // wide % _COALESCED_THREADS == 0:
                 plan = MergePlan(threads=(wide, 1, 1), spacing=survey.block[0] // wide)
-        if long_loop or not self._loaded_bytes:
+        if long_loop or not self._traffic.loaded_bytes:
             return plan
-        wanted = _floor_power_of_two(_BYTES_PER_THREAD // (self._loaded_bytes * plan.lanes))
-        if survey.buffers and all(self._varies(a, block_axis(1)) for a in self._moves):
+        wanted = _floor_power_of_two(_BYTES_PER_THREAD // (self._traffic.loaded_bytes * plan.lanes))
+        if survey.buffers and all(
+            self._traffic.varies(a, block_axis(1)) for a in self._traffic.moves
+        ):
             # Neighbouring tiles complete each other's cache lines, along both axes.
             high = _TILE if wanted > 2 else 2
             return self._fitted(replace(plan, blocks=(max(2 * wanted // high, 1), high, 1)))
@@ -182,113 +192,6 @@ class Heuristics:
             axes = self._survey.variance.of(*buffer.values) & BLOCK_AXES
             total += (buffer.size or 0) * prod(blocks[a] for a in range(3) if axes & block_axis(a))
         return total
-
-    def _width(self, axis: int) -> int:
-        """How many neighbours along `axis` fill the widest access, in the widest array."""
-        widest = self._target.max_access_bytes
-        own = (a for a in self._bulk if axis == 0 or self._varies(a, thread_axis(0)))
-        steps = [step for access in own if (step := close_step(access, "thread_id", axis))]
-        return widest // max(power_of_two_in(step, widest) for step in steps) if steps else 1
-
-    @cached_property
-    def _moves(self) -> list[Access]:
-        return [access for access in self._survey.global_accesses if not access.is_atomic]
-
-    def _repeats(self, access: Access) -> int | None:
-        """How often at most a thread runs `access`, or None if that may be very often."""
-        count, op = 1, access.op
-        while (op := ir.ancestor(op, "scf.for", "scf.while")) is not None:
-            if op.name == "scf.while":
-                return None
-            count *= self._survey.analysis.trip_count(op).high
-        return count if count <= 64 else None
-
-    @cached_property
-    def _in_long_loops(self) -> list[Access]:
-        """Accumulators and other invariant accesses will have left the loop."""
-        return [
-            access
-            for access in self._moves
-            if self._repeats(access) is None
-            and not is_invariant(access, ir.ancestor(access.op, "scf.for", "scf.while"))
-        ]
-
-    @property
-    def _has_long_loop(self) -> bool:
-        return bool(self._in_long_loops)
-
-    @property
-    def _bulk(self) -> list[Access]:
-        return self._in_long_loops or self._moves
-
-    @property
-    def _reads_again(self) -> bool:
-        """Whether a loop loads what another has been through.
-
-        That hits the cache only while few blocks are resident, and smaller blocks would be many.
-        """
-        first_loop: dict[ir.Value, ir.Operation] = {}
-        for access in self._in_long_loops:
-            loop = ir.ancestor(access.op, "scf.for", "scf.while")
-            for origin in origins(access.memref):
-                if first_loop.setdefault(origin, loop) != loop and access.is_load:
-                    return True
-        return False
-
-    @cached_property
-    def _loaded_bytes(self) -> int:
-        """By each thread, not counting what its neighbours load with it."""
-        own = [a for a in self._moves if a.is_load and self._varies(a, thread_axis(0))]
-        return sum(access.bytes * (self._repeats(access) or 1) for access in own)
-
-    def _varies(self, access: Access, axes: int) -> bool:
-        return bool(self._survey.variance.of(access.memref, *access.indices) & axes)
-
-    @cached_property
-    def _shares_loads_along_two_axes(self) -> bool:
-        """Whether a loop loads something that rows of blocks share, and something columns do."""
-        loads = [a for a in self._moves if a.is_load and (self._repeats(a) or 8) >= 8]
-        kinds = {(self._varies(a, block_axis(0)), self._varies(a, block_axis(1))) for a in loads}
-        return {(True, False), (False, True)} <= kinds
-
-    @property
-    def _is_irregular(self) -> bool:
-        """Whether some scalar access is not known to run along x, as in a gather."""
-        own = [a for a in self._moves if a.bytes <= 8 and self._varies(a, thread_axis(0))]
-        return any(close_step(access, "thread_id", 0) is None for access in own)
-
-    @cached_property
-    def _has_borders(self) -> bool:
-        """Whether too many subgroups would meet an inactive lane for a second path to pay."""
-        loads = [access for access in self._bulk if access.is_load]
-        ordering, parameters = (
-            Ordering(self._survey.analysis),
-            self._survey.analysis.launch.parameters,
-        )
-        if not all(
-            load.memref in parameters and ordering.is_constant(load.memref) for load in loads
-        ):
-            return False
-        # A guard around loads alone gets no fast path of its own.
-        guards = [guard for load in loads if (guard := ir.ancestor(load.op, "scf.if")) is not None]
-        is_padded = any(not contains([guard], WRITES) for guard in guards)
-        return is_padded or self._reads_neighbouring_rows or self._shares_loads_along_two_axes
-
-    @cached_property
-    def _reads_neighbouring_rows(self) -> bool:
-        """Whether the thread above or below would load some of the same rows."""
-        form, seen = self._survey.analysis.form, dict[tuple[ir.Value, object], int]()
-        for access in self._moves:
-            if access.is_load and len(access.indices) > 1 and self._varies(access, block_axis(1)):
-                row = form(access.indices[-2])
-                if (
-                    seen.setdefault((access.memref, row.symbolic_part), row.constant)
-                    != row.constant
-                ):
-                    return True
-                if any(atom.kind == "iteration" for atom in row.atoms()):
-                    return True
-        return False
 
 
 def _floor_power_of_two(number: int) -> int:

@@ -75,9 +75,15 @@ class MergePlan:
         is_exact = self.block_divisor(block_multiple) == self.threads
         return is_exact and self.packing == ONES
 
-    def applied_to(self, entry: Entry, block_multiple: Dim3) -> Entry:
+    def grid_divisor(self, block_multiple: Dim3) -> Dim3:
         within = self.block_divisor(block_multiple)
-        across = dim3(self.threads[a] // within[a] * self.blocks[a] for a in range(3))
+        return dim3(self.threads[axis] // within[axis] * self.blocks[axis] for axis in range(3))
+
+    def applied_to(self, entry: Entry, block_multiple: Dim3) -> Entry:
         return replace(
-            entry, block_divisor=within, grid_divisor=across, packing=self.packing, takes_grid=True
+            entry,
+            block_divisor=self.block_divisor(block_multiple),
+            grid_divisor=self.grid_divisor(block_multiple),
+            packing=self.packing,
+            takes_grid=True,
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import SHARED_BYTES
 from lowerdeck.ir import build
-from lowerdeck.ir.llvm import attributes_of
+from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.shared_memory.limit import over_limit
 from lowerdeck.targets import Target
 

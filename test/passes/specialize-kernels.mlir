@@ -14,7 +14,7 @@ module attributes {gpu.container_module} {
     // CHECK-SAME:   {llvm.align = 16 : i64, llvm.noalias, llvm.readonly}
     // CHECK-SAME:   {llvm.align = 16 : i64, llvm.noalias}
     // CHECK-SAME:   known_block_size = array<i32: 256, 1, 1>
-    // CHECK-SAME:   quantity = "threads", relation = "at_least"
+    // CHECK-SAME:   quantity = "threads", relation = "pays_from"
     // CHECK-SAME:   {argument = 0 : i64, axis = 1 : i64, bound = 8 : i64, quantity = "size", relation = "multiple_of"}
     // CHECK-SAME:   spacing = 1 : i64, threads = [8, 1, 1]
     // Work in place, and any alignment, may take this one.

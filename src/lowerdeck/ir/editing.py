@@ -107,5 +107,5 @@ def with_extra_result(
 
 
 def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
-    named = (op.attributes[position] for position in range(len(op.attributes)))
-    return {item.name: item.attr for item in named}
+    attributes = op.attributes
+    return {name: attributes[name] for name in attributes}

@@ -17,11 +17,6 @@ def field_count(type_: ir.Type) -> int:
     return 3 + 2 * int(type_.rank) if isinstance(type_, ir.MemRefType) else 1
 
 
-def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
-    attributes = op.attributes
-    return {name: attributes[name] for name in attributes}
-
-
 def fastmath(op: ir.Operation) -> list[str]:
     """The fastmath flags of an op of the arith, math, vector or LLVM dialect."""
     for name in ("fastmath", "fastmathFlags"):
