@@ -31,7 +31,7 @@ class Op:
 
     @cached_property
     def site(self) -> str:
-        """The whole location, which tells apart the inlined copies of one source line."""
+        """The whole location, which can tell apart the ops of one source position."""
         return str(self.operation.location)
 
     @cached_property

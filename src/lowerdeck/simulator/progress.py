@@ -39,7 +39,8 @@ class Progress:
 def _steering_slots(segments: Collection[Segment]) -> set[int]:
     """What decides the branches. If an effect takes part, so does all that goes into any effect."""
     inputs: defaultdict[int, list[int]] = defaultdict(list)
-    selectors, given_away = [], []
+    selectors: list[int] = []
+    given_away: list[int] = []
     for segment in segments:
         for instruction in segment.instructions:
             inputs[instruction.result] += instruction.operands

@@ -35,7 +35,7 @@ class AsWritten(LoweringOptions):
     @classmethod
     def of(cls, lowering: LoweringOptions) -> AsWritten:
         shared = {item.name: getattr(lowering, item.name) for item in fields(LoweringOptions)}
-        return cls(**shared | {"opt_level": 0})
+        return replace(cls(**shared), opt_level=0)
 
     def __post_init__(self) -> None:
         """The lowering that it is made of has checked the options."""
@@ -71,6 +71,9 @@ class _KeepBuffersApart(Pass):
             for op in hand_over_barriers(kernel, timeline, spans):
                 with build.before(op):
                     build.barrier()
+            # Locations lead back to the buffers, and the copies of an inlined access share one.
+            for number, access in enumerate(a for each in buffers for a in each.uses.accesses):
+                access.op.location = ir.Location.name(f"access {number}", access.op.location)
             for buffer in buffers:
                 _take_address(buffer.values[0])
 

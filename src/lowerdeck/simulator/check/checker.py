@@ -20,7 +20,8 @@ class Collector(Observer):
 
     @property
     def findings(self) -> list[Finding]:
-        return list(self._findings.values())
+        """Overruns come first, since one into another buffer causes further findings there."""
+        return sorted(self._findings.values(), key=lambda finding: finding.kind != "out-of-bounds")
 
     def found(self, finding: Finding) -> bool:
         events = (finding.event, *finding.related) if finding.kind == "race" else (finding.event,)

@@ -125,7 +125,7 @@ def _multiply_scaled(op: Op) -> Effect:
     size, output = 16 if "16x16" in op.name else 32, Element("f32")
     elements = [Element(_SCALED_FORMATS[op.integer(name)]) for name in ("cbsz", "blgp")]
     layouts = [_scaled_layout(size, element) for element in elements]
-    product = Product(*layouts, _result_layout(_WAVE, size, size * size // _WAVE, 4))
+    product = Product(layouts[0], layouts[1], _result_layout(_WAVE, size, size * size // _WAVE, 4))
     # LLVM takes two constant zeros to mean the instruction that has no scales.
     is_scaled = not all(map(_is_constant_zero, list(op.operation.operands)[3:]))
 
