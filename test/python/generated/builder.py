@@ -160,7 +160,8 @@ class Builder:
         elif "index" in (value.type, type_):
             name = "index_cast" if signed else "index_castui"
         else:
-            name = "trunci" if target.itemsize < source.itemsize else "extsi" if signed else "extui"
+            name = "extsi" if signed else "extui"
+            name = "trunci" if target.itemsize < source.itemsize else name
         text = f"arith.{name} {value} : {value.type} to {type_}"
         return self.op(text, type_, lambda run: convert(run[value], target, signed))
 

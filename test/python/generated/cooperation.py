@@ -209,6 +209,19 @@ def exchange_in_global_memory(scope, value):
 
 
 @statement(cooperates=True)
+def relay(scope, value):
+    """Between a thread's store and its load of one element, a neighbour changes that element."""
+    kernel, geometry = scope.kernel, scope.geometry
+    line = kernel.array([kernel.blocks * (kernel.block_size + 1)])
+    own = kernel.scale(geometry.flat_block, kernel.block_size + 1, geometry.flat_thread)
+    kernel.store(value, line, [own])
+    _barrier(scope)
+    kernel.store(scope.mix(value, value), line, [kernel.add(own, 1)])
+    _barrier(scope)
+    return scope.mix(value, kernel.load(line, [own]))
+
+
+@statement(cooperates=True)
 def stray_barrier(scope, value):
     _barrier(scope)
     return value
@@ -268,6 +281,6 @@ BUFFER_STATEMENTS = (
     broadcast, scratch, stray_barrier,
 )  # fmt: skip
 COOPERATION = (
-    *BUFFER_STATEMENTS, exchange_in_global_memory, block_reduction, block_reduction,
+    *BUFFER_STATEMENTS, exchange_in_global_memory, relay, block_reduction, block_reduction,
     subgroup_reduction, shuffle, own_lane,
 )  # fmt: skip

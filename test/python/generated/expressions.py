@@ -90,6 +90,8 @@ class Expressions:
         return self._kernel.cast(source, type_, signed=self._kernel.chance(0.5))
 
     def _select(self, depth, type_):
+        if self._kernel.chance(0.3):
+            return self._kernel.cast(self.condition(depth), type_, signed=self._kernel.chance(0.5))
         sides = (self.integer(depth, type_) for _ in range(2))
         return self._kernel.select(self.condition(depth), *sides)
 

@@ -19,6 +19,7 @@ def as_unsigned(data):
 
 
 def convert(data, dtype, signed):
+    data = -data.astype(np.int8) if signed and data.dtype == bool else data
     return (data if signed else as_unsigned(data)).astype(dtype)
 
 

@@ -151,6 +151,20 @@ def counted_loop(scope, value):
     return kernel.for_(bound(first), bound(last), step, body, initial, type_, unsigned)[0]
 
 
+@statement()
+def rotation(scope, value):
+    """A loop that divides by its own length, which may be zero."""
+    kernel, length = scope.kernel, scope.kernel.rng.choice((0, 0, 1, 3, 4, 6))
+    table, dividend = kernel.array([length]), scope.expressions().leaf()
+    size, name = kernel.size(table, 0), kernel.rng.choice(("remui", "remsi", "floordivsi", "divui"))
+
+    def body(k, value):
+        part = scope.as_element(kernel.arith(name, dividend, size))
+        return [scope.mix(value, part, scope.load(table, [k]))]
+
+    return kernel.for_(0, size, 1, body, [value])[0]
+
+
 @statement(nests=True)
 def halving_loop(scope, value):
     kernel, level = scope.kernel, scope.kernel.rng.choice(list(Agreement))
@@ -264,6 +278,6 @@ def choose_array(scope, value):
 
 STATEMENTS = (
     write_own, update_own, gather, stencil, dot_product, arithmetic, arithmetic, branch, branch,
-    counted_loop, counted_loop, counted_loop, halving_loop, call, grid_stride_loop,
+    counted_loop, counted_loop, counted_loop, rotation, halving_loop, call, grid_stride_loop,
     block_stride_loop, count, fetch_and_add, private_table, choose_array,
 )  # fmt: skip
