@@ -6,7 +6,8 @@ device library compiled from CUDA or HIP has. Bodies keep their types: casts go 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 from lowerdeck import ir
 from lowerdeck.analysis.control_flow import lookup
@@ -19,16 +20,24 @@ _AMD_BUFFER_SPACES = (7, 8, 9)
 def populate_cast_address_spaces_patterns(patterns: ir.PatternSet) -> None:
     """Rewrites each `func.call` that passes or returns a memref with a space, and its callee.
 
-    Kernels, and functions that nothing calls, keep their signatures.
+    Kernels, functions that nothing calls and those of a `func.constant` keep their signatures.
     """
-    ir.add_pattern(patterns, "func.call", _cast_call)
+    ir.add_pattern(patterns, "func.call", partial(_cast_call, cache(_function_values)))
 
 
-def _cast_call(call: ir.Operation, rewriter: ir.Rewriter) -> bool:
+def _function_values(table: ir.Operation) -> set[str]:
+    return {ir.attribute(constant, "value") for constant in ir.find(table, "func.constant")}
+
+
+def _cast_call(
+    function_values: Callable[[ir.Operation], set[str]], call: ir.Operation, rewriter: ir.Rewriter
+) -> bool:
     if not _any_has_space(value.type for value in (*call.operands, *call.results)):
         return False
     function = lookup(call, "callee")
     if function is None or ir.is_kernel(function):
+        return False
+    if ir.symbol_name(function) in function_values(function.parent):
         return False
     _cast_function(function)
     _cast_operands_to_generic(call)

@@ -90,3 +90,15 @@ func.func @passes_a_buffer(%buffer: !buffer) {
   call @buffer(%buffer) : (!buffer) -> ()
   return
 }
+
+// -----
+
+// Whoever gets the function as a value calls it with the type that it has now.
+// CHECK-LABEL: func.func private @as_value(memref<4xf32, 3>)
+// CHECK-NOT:   memref.memory_space_cast
+func.func private @as_value(memref<4xf32, 3>)
+func.func @calls_both_ways(%tile: memref<4xf32, 3>) -> ((memref<4xf32, 3>) -> ()) {
+  call @as_value(%tile) : (memref<4xf32, 3>) -> ()
+  %function = func.constant @as_value : (memref<4xf32, 3>) -> ()
+  return %function : (memref<4xf32, 3>) -> ()
+}
