@@ -17,7 +17,7 @@ from lowerdeck.analysis.indexing.accesses import (
 from lowerdeck.analysis.indexing.ordering import Effects, Ordering, Touch
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.ir import build
-from lowerdeck.ir.editing import is_defined_inside, replace_op, with_extra_result
+from lowerdeck.ir.editing import is_defined_inside, is_inside, replace_op, with_extra_result
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
 _PROMOTABLE = (*SCALAR_ACCESSES, *VECTOR_ACCESSES)
@@ -73,12 +73,12 @@ class _Promoter:
                 with build.before(loop):
                     runs = [_runs(op) for op in guards]
                     guard = reduce(partial(build.arith, "andi"), runs) if runs else None
-                chosen.append((cell, guard))
+                chosen.append((cell, guard, self._is_stored_just_before(cell[0], loop)))
                 continue
             if is_written:
                 ir.remark(cell[0].op, f"this accumulator stays in memory: {problem}")
-        for cell, guard in chosen:
-            loop = _promote(cell, loop, guard)
+        for cell, guard, is_set in chosen:
+            loop = _promote(cell, loop, guard, is_set)
         if chosen:  # Ops have been erased.
             self._analysis = IndexAnalysis(self._analysis.kernel)
             self._ordering = Ordering(self._analysis)
@@ -114,8 +114,10 @@ class _Promoter:
         return False
 
 
-def _promote(cell: list[Access], loop: ir.Operation, guard: ir.Value | None) -> ir.Operation:
-    """Returns the loop that takes the place of `loop`."""
+def _promote(
+    cell: list[Access], loop: ir.Operation, guard: ir.Value | None, is_set: bool
+) -> ir.Operation:
+    """Returns the loop that takes the place of `loop`. `is_set`: it is stored just before that."""
     first, location = cell[0], cell[0].op.location
     type_ = (first.op.result if first.is_load else first.op.operands[0]).type
     dialect, place = first.op.name.partition(".")[0], [first.memref, *first.indices]
@@ -129,8 +131,12 @@ def _promote(cell: list[Access], loop: ir.Operation, guard: ir.Value | None) -> 
     def store() -> None:
         build.op(f"{dialect}.store", [list(loop.results)[-1], *place])
 
+    leads = not first.is_load and all(is_inside(access.op, first.op.parent) for access in cell)
     with ir.InsertionPoint(loop), location:
-        [initial] = load() if guard is None else build.if_(guard, load, nothing, [type_])
+        if leads and not is_set:  # It may hold nothing yet, which a checker would report.
+            [initial] = nothing()
+        else:
+            [initial] = load() if guard is None else build.if_(guard, load, nothing, [type_])
     if all(access.is_load for access in cell):
         for access in cell:
             replace_op(access.op, [initial])
