@@ -19,6 +19,7 @@ _PREPARATIONS = {
     },
     "affine-expand-index-ops": {"affine.delinearize_index", "affine.linearize_index"},
 }  # fmt: skip
+_FEW_BRANCHES = 16
 
 
 def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
@@ -33,7 +34,10 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     held_back = kernel_attributes.hold_back(copy)
 
     try:
-        ir.run_native(scratch, _pipeline(names, target))
+        if preparations := _preparations(names):
+            ir.run_native(scratch, ",".join(preparations))
+        _keep_blocks_apart(copy)
+        ir.run_native(scratch, f"iree-convert-to-{target.dialect},reconcile-unrealized-casts")
     except CompileError as failure:
         raise CompileError(_reworded(found, target) for found in failure.diagnostics) from None
 
@@ -53,14 +57,22 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
         ir.body(gpu_module).append(op)
 
 
-def _pipeline(names: set[str], target: Target) -> str:
+def _preparations(names: set[str]) -> list[str]:
     passes = [name for name, roots in _PREPARATIONS.items() if roots & names]
     dialects = {name.partition(".")[0] for name in names}
     if passes or "affine" in dialects:
         passes.append("lower-affine")
     if not dialects.isdisjoint(("scf", "affine")):
         passes.append("convert-scf-to-cf")
-    return ",".join([*passes, f"iree-convert-to-{target.dialect}", "reconcile-unrealized-casts"])
+    return passes
+
+
+def _keep_blocks_apart(gpu_module: ir.Operation) -> None:
+    """The conversion merges blocks that are alike, and on long chains of them never finishes."""
+    branches = ir.find(gpu_module, "cf.br")
+    if len(branches) > _FEW_BRANCHES:
+        for number, branch in enumerate(branches):
+            branch.attributes["serial"] = ir.to_attribute(number)
 
 
 def _reworded(diagnostic: Diagnostic, target: Target) -> Diagnostic:
