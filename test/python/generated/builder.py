@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
-
 from generated.semantics import BINARY, DTYPES, PREDICATES, convert
 
 
@@ -203,8 +202,12 @@ class Builder:
                 position = position + run[stride]
             run.bind(results, state)
 
-        pairs = ", ".join(f"{inner} = {outer}" for inner, outer in zip(carried, initial, strict=True))
-        head = f"{defines}scf.for {'unsigned ' * unsigned}{counter} = {start} to {stop} step {stride}"
+        pairs = ", ".join(
+            f"{inner} = {outer}" for inner, outer in zip(carried, initial, strict=True)
+        )
+        head = (
+            f"{defines}scf.for {'unsigned ' * unsigned}{counter} = {start} to {stop} step {stride}"
+        )
         head += f" iter_args({pairs}) -> ({types(initial)})" if initial else ""
         self.do([f"{head} : {type_} {{", *region.text("scf.yield"), "}"], step)
         return results
@@ -223,7 +226,9 @@ class Builder:
                 state = merged(going, run.execute(after, going), state)
             run.bind(results, state)
 
-        pairs = ", ".join(f"{inner} = {outer}" for inner, outer in zip(tested, initial, strict=True))
+        pairs = ", ".join(
+            f"{inner} = {outer}" for inner, outer in zip(tested, initial, strict=True)
+        )
         head = f"{defines}scf.while ({pairs}) : ({types(initial)}) -> ({types(initial)}) {{"
         leave = Region(before.lines, results=tested).text(f"scf.condition({before.results[0]})")
         repeat = [f"^body({declarations(carried)}):", *after.text("scf.yield")]

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-
 from generated.expressions import Agreement
 from generated.scope import statement
 from generated.semantics import BINARY, FLOATS
@@ -88,7 +87,9 @@ def staged_tiles(scope, value):
     """A loop copies tiles in, one that a row of blocks shares and one that a column does."""
     kernel, geometry, size = scope.kernel, scope.geometry, scope.kernel.block_size
     steps = kernel.rng.randint(1, 4)
-    sources = [kernel.array([kernel.grid[axis], steps * size]) for axis in range(min(kernel.rank, 2))]
+    sources = [
+        kernel.array([kernel.grid[axis], steps * size]) for axis in range(min(kernel.rank, 2))
+    ]
     tiles = [kernel.shared_buffer([size])[0] for _ in sources]
 
     def body(step, value):
@@ -96,7 +97,9 @@ def staged_tiles(scope, value):
         for source, tile, block in zip(sources, tiles, geometry.block, strict=False):
             kernel.store(kernel.load(source, [block, column]), tile, [geometry.flat_thread])
         _barrier(scope)
-        value = scope.mix(value, *(kernel.load(t, [scope.expressions().below(size)]) for t in tiles))
+        value = scope.mix(
+            value, *(kernel.load(t, [scope.expressions().below(size)]) for t in tiles)
+        )
         _barrier(scope)
         return [value]
 
@@ -158,7 +161,9 @@ def ping_pong(scope, value):
 def block_histogram(scope, value):
     kernel, geometry, bins = scope.kernel, scope.geometry, scope.kernel.length(1, 70)
     counts, is_fresh = kernel.shared_buffer([bins], "i32")
-    kernel.for_(geometry.flat_thread, bins, kernel.block_size, lambda k: kernel.store(0, counts, [k]))
+    kernel.for_(
+        geometry.flat_thread, bins, kernel.block_size, lambda k: kernel.store(0, counts, [k])
+    )
     _barrier(scope)
     expressions = scope.expressions()
     kernel.atomic("addi", expressions.integer(1, "i32"), counts, [expressions.below(bins)])
@@ -203,7 +208,9 @@ def exchange_in_global_memory(scope, value):
     read = kernel.rng.choice((written, kernel.twin(written)))
     scope.store(value, written, [block, _own_slot(scope)])
     _barrier(scope)
-    value = scope.mix(value, scope.load(read, [block, scope.expressions().below(kernel.block_size)]))
+    value = scope.mix(
+        value, scope.load(read, [block, scope.expressions().below(kernel.block_size)])
+    )
     _barrier(scope, scope.in_loop)
     return value
 
@@ -260,18 +267,24 @@ def subgroup_reduction(scope, value):
 @statement(cooperates=True, when=_has_whole_subgroups)
 def shuffle(scope, value):
     kernel, distance = scope.kernel, scope.kernel.rng.randrange(1, 32)
-    size = kernel.op("gpu.subgroup_size : index", "index", lambda run: np.full(kernel.threads, run.subgroup_size))
+    size = kernel.op(
+        "gpu.subgroup_size : index", "index", lambda run: np.full(kernel.threads, run.subgroup_size)
+    )
     operands = f"{value}, {kernel.constant(distance, 'i32')}, {kernel.cast(size, 'i32')}"
     other, is_valid = kernel.fresh(value.type), kernel.fresh("i1")
     line = f"{other}, {is_valid} = gpu.shuffle xor {operands} : {value.type}"
-    kernel.do([line], lambda run: run.bind([other], [run[value][np.arange(kernel.threads) ^ distance]]))
+    kernel.do(
+        [line], lambda run: run.bind([other], [run[value][np.arange(kernel.threads) ^ distance]])
+    )
     return scope.mix(value, other)
 
 
 @statement()
 def own_lane(scope, value):
     kernel, flat = scope.kernel, scope.geometry.flat_thread
-    name, part = kernel.rng.choice((("lane_id", np.remainder), ("subgroup_id : index", np.floor_divide)))
+    name, part = kernel.rng.choice(
+        (("lane_id", np.remainder), ("subgroup_id : index", np.floor_divide))
+    )
     number = kernel.op(f"gpu.{name}", "index", lambda run: part(run[flat], run.subgroup_size))
     return scope.mix(value, scope.as_element(number))
 

@@ -3,7 +3,6 @@
 from enum import IntEnum
 
 import numpy as np
-
 from generated.builder import names
 from generated.semantics import INTEGERS, PREDICATES, byte_width
 
@@ -75,7 +74,9 @@ class Expressions:
             return kernel.arith(name, dividend, kernel.number(divisor, type_))
         divisor = self.integer(depth // 2, type_)
         is_safe = kernel.compare("sgt", divisor, 0)
-        return kernel.if_(is_safe, lambda: [kernel.arith(name, dividend, divisor)], lambda: [dividend])[0]
+        return kernel.if_(
+            is_safe, lambda: [kernel.arith(name, dividend, divisor)], lambda: [dividend]
+        )[0]
 
     def _shift(self, depth, type_):
         kernel, most = self._kernel, 8 * byte_width(type_) - 1
@@ -123,7 +124,9 @@ class Expressions:
     def linear(self):
         """What most indices are: a few leaves, scaled and shifted."""
         total = self._rng.choice((0, 0, 0, 1, 4, -1, -4))
-        for factor in self._rng.choice(([1], [1], [2], [4], [-1], [1, 1], [1, 4], [1, 32], [4, -8])):
+        for factor in self._rng.choice(
+            ([1], [1], [2], [4], [-1], [1, 1], [1, 4], [1, 32], [4, -8])
+        ):
             total = self._kernel.scale(self.leaf(), factor, total)
         return total
 

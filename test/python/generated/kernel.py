@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
-
 from generated.builder import Run, declarations
 from generated.memrefs import MemoryBuilder, Memref, dense_strides
 from generated.semantics import DTYPES, FLOATS, byte_width
@@ -15,7 +14,19 @@ PLACEMENTS = ("aligned", "misaligned", "overlapping")
 
 _BLOCKS = [
     [(32,), (64,), (64,), (96,), (128,), (128,), (256,), (1,), (7,), (48,), (100,), (130,)],
-    [(16, 16), (32, 4), (32, 2), (8, 8), (64, 2), (32, 1), (32, 3), (1, 32), (1, 1), (6, 5), (4, 16)],
+    [
+        (16, 16),
+        (32, 4),
+        (32, 2),
+        (8, 8),
+        (64, 2),
+        (32, 1),
+        (32, 3),
+        (1, 32),
+        (1, 1),
+        (6, 5),
+        (4, 16),
+    ],
     [(32, 2, 2), (8, 4, 2), (4, 4, 4), (32, 1, 1), (64, 1, 3), (3, 5, 2), (1, 1, 8)],
 ]
 _GRIDS = [[(1, 2, 3, 4, 5, 8, 9)], [(1, 2, 3, 5), (1, 2, 3, 4, 5)], [(1, 2, 3), (1, 2, 3), (1, 2)]]
@@ -116,11 +127,15 @@ class Kernel(MemoryBuilder):
         address = self._reserve(memref.bytes, 1)
         if self.chance(0.5):
             return self.define(memref, f"memref.alloca() : {memref.type}", address)
-        return self._attribution("private", replace(memref, space="#gpu.address_space<private>"), address)
+        return self._attribution(
+            "private", replace(memref, space="#gpu.address_space<private>"), address
+        )
 
     def shared_buffer(self, shape, element=None, kinds=None):
         """A workgroup buffer, and whether each run of its declaration makes a new one."""
-        kind = self.rng.choice(kinds or ("alloc", "alloca", "global", "attribution") * 3 + ("dynamic",))
+        kind = self.rng.choice(
+            kinds or ("alloc", "alloca", "global", "attribution") * 3 + ("dynamic",)
+        )
         space = WORKGROUP if kinds or kind == "dynamic" else self.rng.choice((WORKGROUP, "3"))
         memref = Memref.dense(element or self.element, shape, space)
         address = self._reserve(memref.bytes, self.block_size)
@@ -137,7 +152,9 @@ class Kernel(MemoryBuilder):
         if kind == "global":
             symbol = f"@tile{self._buffer_bytes}"
             self.symbols.append(f'memref.global "private" {symbol} : {memref.type}')
-            return self.define(memref, f"memref.get_global {symbol} : {memref.type}", address), False
+            return self.define(
+                memref, f"memref.get_global {symbol} : {memref.type}", address
+            ), False
         return self.define(memref, f"memref.{kind}() : {memref.type}", address), True
 
     def launch_id(self, name, axis):
@@ -156,10 +173,14 @@ class Kernel(MemoryBuilder):
 
     @property
     def source(self):
-        buffers = (f"{kind}({declarations(all_)}) " for kind, all_ in self.attributions.items() if all_)
+        buffers = (
+            f"{kind}({declarations(all_)}) " for kind, all_ in self.attributions.items() if all_
+        )
         block = ", ".join(map(str, self.block))
         stated = f"attributes {{known_block_size = array<i32: {block}>}} " * self.states_block
-        head = f"gpu.func @kernel({declarations(self.parameters)}) {''.join(buffers)}kernel {stated}{{"
+        head = (
+            f"gpu.func @kernel({declarations(self.parameters)}) {''.join(buffers)}kernel {stated}{{"
+        )
         body = [f"  {line}" for line in (*self.preamble.lines, *self.region.lines, "gpu.return")]
         start = "module attributes {gpu.container_module} { gpu.module @kernels {"
         return "\n".join([start, *self.symbols, head, *body, "}", "} }", ""])
@@ -179,7 +200,9 @@ class Kernel(MemoryBuilder):
         memory = spare[-spare.ctypes.data % _LINE :][: end + self._buffer_bytes]
         for view in self.views(memory, addresses).values():
             is_float = view.dtype in FLOATS.values()
-            view[...] = rng.uniform(-1, 1, view.shape) if is_float else rng.integers(-99, 99, view.shape)
+            view[...] = (
+                rng.uniform(-1, 1, view.shape) if is_float else rng.integers(-99, 99, view.shape)
+            )
         return memory, addresses
 
     def views(self, memory, addresses):

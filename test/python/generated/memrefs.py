@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
-
 from generated.builder import Builder, Value, names
 from generated.semantics import BINARY, DTYPES, byte_width
 
@@ -107,7 +106,9 @@ class MemoryBuilder(Builder):
             loaded[:, run.active] = elements[positions + np.arange(length)[:, None]]
             return loaded
 
-        row = self.op(f"vector.load {memref}[{names(indices)}] : {memref.type}, {type_}", type_, model)
+        row = self.op(
+            f"vector.load {memref}[{names(indices)}] : {memref.type}, {type_}", type_, model
+        )
         extract = f"vector.extract {row}[{{}}] : {memref.element} from {type_}"
         return [
             self.op(extract.format(k), memref.element, lambda run, k=k: run[row][k])
@@ -168,7 +169,9 @@ class MemoryBuilder(Builder):
         unknown = (None,) * len(source.shape)
         view = replace(source, static_shape=unknown)
         view = replace(view, static_strides=unknown) if strides_too else view
-        return self._same_start(view, f"memref.cast {source} : {source.type} to {view.type}", source)
+        return self._same_start(
+            view, f"memref.cast {source} : {source.type} to {view.type}", source
+        )
 
     def transpose(self, source):
         view = replace(
@@ -189,7 +192,11 @@ class MemoryBuilder(Builder):
     def expand(self, source, columns):
         """A dense vector as a matrix."""
         shape = (source.shape[0] // columns, columns)
-        rows = shape[0] if source.static_shape[0] else self.arith("divui", self.dim(source, 0), columns)
+        rows = (
+            shape[0]
+            if source.static_shape[0]
+            else self.arith("divui", self.dim(source, 0), columns)
+        )
         view = Memref.dense(source.element, shape, source.space)
         view = replace(view, static_shape=(source.static_shape[0] and shape[0], columns))
         text = f"memref.expand_shape {source} [[0, 1]] output_shape [{rows}, {columns}]"
@@ -206,7 +213,9 @@ class MemoryBuilder(Builder):
         """`size` elements of a dense vector."""
         offset = self.constant(offset)
         view = replace(Memref.dense(source.element, [size], source.space), static_strides=(1,))
-        text = f"memref.reinterpret_cast {source} to offset: [{offset}], sizes: [{size}], strides: [1]"
+        text = (
+            f"memref.reinterpret_cast {source} to offset: [{offset}], sizes: [{size}], strides: [1]"
+        )
         text += f" : {source.type} to {view.type}"
         return self.define(view, text, lambda run: source.address(run, [offset]))
 

@@ -199,7 +199,9 @@ def statement(*, nests=False, cooperates=False, when=lambda scope: True):
 
     def mark(function):
         function.fits = lambda scope: (
-            (scope.depth > 0 or not nests) and (scope.is_converged or not cooperates) and when(scope)
+            (scope.depth > 0 or not nests)
+            and (scope.is_converged or not cooperates)
+            and when(scope)
         )
         return function
 
@@ -255,7 +257,9 @@ def _transposed(kernel, memref, indices, length):
 
 def _flattened(kernel, memref, indices, _):
     if _is_dense(memref):
-        return kernel.collapse(memref), [kernel.scale(indices[0], kernel.size(memref, 1), indices[1])]
+        return kernel.collapse(memref), [
+            kernel.scale(indices[0], kernel.size(memref, 1), indices[1])
+        ]
 
 
 _VECTOR_VIEWS = (_window, _from_a_multiple, _every_other, _as_matrix, _reinterpreted, _forgotten)

@@ -91,7 +91,9 @@ def dot_product(scope, value):
 
     def add_term(k, value):
         factors = scope.load(left, [geometry.row, k]), scope.load(right, [k, geometry.position[0]])
-        return [scope.mix(value, kernel.arith("muli" if value.type in INTEGERS else "mulf", *factors))]
+        return [
+            scope.mix(value, kernel.arith("muli" if value.type in INTEGERS else "mulf", *factors))
+        ]
 
     def compute(value):
         if kernel.chance(0.5):
@@ -99,7 +101,12 @@ def dot_product(scope, value):
         place = total, scope.owned.indices(0)
         if kernel.chance(0.5):
             kernel.store(value, *place)
-        kernel.for_(0, kernel.size(left, 1), 1, lambda k: kernel.store(*add_term(k, kernel.load(*place)), *place))
+        kernel.for_(
+            0,
+            kernel.size(left, 1),
+            1,
+            lambda k: kernel.store(*add_term(k, kernel.load(*place)), *place),
+        )
         return [value]
 
     return scope.when_inside(compute, value)[0]
@@ -112,7 +119,10 @@ def arithmetic(scope, value):
     type_ = kernel.rng.choice((*INTEGERS, "index", "index", "i32"))
     result = scope.expressions().integer(kernel.rng.randint(2, 5), type_)
     shape = [prod(geometry.extent[1:]), geometry.extent[0]][-kernel.rank :]
-    output, indices = kernel.array(shape, type_), [geometry.row, geometry.position[0]][-kernel.rank :]
+    output, indices = (
+        kernel.array(shape, type_),
+        [geometry.row, geometry.position[0]][-kernel.rank :],
+    )
     scope.when_inside(lambda: kernel.store(result, output, indices))
     return value
 
@@ -133,21 +143,31 @@ def counted_loop(scope, value):
     """It may never run, and may carry an index that it steps by hand."""
     kernel, level = scope.kernel, scope.kernel.rng.choice(list(Agreement))
     type_ = kernel.rng.choice(("index", "index", "index", "i32", "i32", "i64", "i8"))
-    first, stride = kernel.rng.choice((0, 0, 0, 1, 4, -3, 90)), kernel.rng.choice((1, 1, 1, 2, 3, 4))
+    first, stride = (
+        kernel.rng.choice((0, 0, 0, 1, 4, -3, 90)),
+        kernel.rng.choice((1, 1, 1, 2, 3, 4)),
+    )
     last = first + stride * kernel.rng.choice((-1, 0, 1, 2, 2, 3, 4, 5, 5, 20 - 4 * stride))
 
     def bound(number):
         if level == Agreement.GRID or kernel.chance(0.4):
             return kernel.number(number, type_)
-        return kernel.cast(kernel.add(scope.expressions(level).below(kernel.rng.randint(2, 6)), number), type_)
+        return kernel.cast(
+            kernel.add(scope.expressions(level).below(kernel.rng.randint(2, 6)), number), type_
+        )
 
     def body(counter, value, index):
         inner = scope.under(level, counter)
-        inner = replace(inner, leaves=(*inner.leaves[:-1], (index, Agreement.THREAD), inner.leaves[-1]))
+        inner = replace(
+            inner, leaves=(*inner.leaves[:-1], (index, Agreement.THREAD), inner.leaves[-1])
+        )
         return [inner.sequence(value), kernel.add(index, kernel.rng.choice((1, 2, 4, 6, -8)))]
 
     step = bound(stride) if kernel.chance(0.1) else kernel.number(stride, type_)
-    initial, unsigned = [value, scope.expressions().linear()], min(first, last) >= 0 and kernel.chance(0.2)
+    initial, unsigned = (
+        [value, scope.expressions().linear()],
+        min(first, last) >= 0 and kernel.chance(0.2),
+    )
     return kernel.for_(bound(first), bound(last), step, body, initial, type_, unsigned)[0]
 
 
@@ -183,7 +203,10 @@ def call(scope, value):
 
 def sweep(scope, value, rows, row, first, stride, threads):
     """`threads` threads share out each row of an array. Returns that array, and the next value."""
-    kernel, columns = scope.kernel, scope.kernel.length(0, scope.kernel.rng.choice((2, 5, 11)) * threads)
+    kernel, columns = (
+        scope.kernel,
+        scope.kernel.length(0, scope.kernel.rng.choice((2, 5, 11)) * threads),
+    )
     lead = [row] if rows > 1 else []
     source = kernel.array([rows, columns] if lead else [columns])
     target = kernel.twin(source)
@@ -197,7 +220,9 @@ def sweep(scope, value, rows, row, first, stride, threads):
         result = scope.mix(result, *carried, value if kernel.chance(0.2) else result)
         if kernel.chance(0.4):
             leaves = tuple(leaf for leaf in scope.leaves if leaf[1] < Agreement.THREAD)
-            inner = replace(inner, leaves=(*leaves, inner.leaves[-1])) if kernel.chance(0.7) else inner
+            inner = (
+                replace(inner, leaves=(*leaves, inner.leaves[-1])) if kernel.chance(0.7) else inner
+            )
             result = kernel.rng.choice((gather, count, update_own))(inner, result)
         scope.store(result, target, [*lead, column])
         return [result] * len(carried)
@@ -261,7 +286,9 @@ def fetch_and_add(scope, value):
 def private_table(scope, value):
     kernel, length = scope.kernel, scope.kernel.rng.choice((2, 4, 5))
     table = kernel.private_buffer([length])
-    kernel.for_(0, length, 1, lambda k: scope.store(scope.mix(value, scope.as_element(k)), table, [k]))
+    kernel.for_(
+        0, length, 1, lambda k: scope.store(scope.mix(value, scope.as_element(k)), table, [k])
+    )
     value = scope.sequence(value, least=0, most=1)
     return scope.mix(value, scope.load(table, [scope.expressions().below(length)]))
 

@@ -4,12 +4,11 @@ from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
-import pytest
-
-import lowerdeck
 from generated.generator import generate
 from generated.kernel import PLACEMENTS
 from generated.trial import launch_shape
+
+import lowerdeck
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.accesses import accesses_in
 from lowerdeck.analysis.indexing.integers import is_integer
@@ -17,7 +16,7 @@ from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.simulator.device import Simulator
 from lowerdeck.simulator.observer import Observer
 
-SEEDS = range(40)
+SEEDS = range(60)
 
 
 class Addresses(Observer):
@@ -79,7 +78,10 @@ def integer_claims(kernel, placement, analysis):
                 yield f"{name} >= {form.low}", numbers[0] >= form.low
                 yield f"{name} <= {form.high}", numbers[-1] <= form.high
                 if form.divisor > 1:
-                    yield f"{form.divisor} divides {name}", not any(n % form.divisor for n in numbers)
+                    yield (
+                        f"{form.divisor} divides {name}",
+                        not any(n % form.divisor for n in numbers),
+                    )
             elif len(values) and (known := analysis.unsigned(op.result).known) is not None:
                 yield f"{name} is {known}", (values == known).all()
 
@@ -88,7 +90,10 @@ def claims(seed):
     kernel, placement = generate(seed), PLACEMENTS[seed % 4 % 3]
     module, analysis = analysed(kernel, placement)
     with module.context:
-        return [*address_claims(kernel, placement, analysis), *integer_claims(kernel, placement, analysis)]
+        return [
+            *address_claims(kernel, placement, analysis),
+            *integer_claims(kernel, placement, analysis),
+        ]
 
 
 def test_the_analysis_never_overstates():

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
-
-import lowerdeck
 from generated.kernel import PLACEMENTS
 from generated.semantics import as_unsigned
+
+import lowerdeck
 from lowerdeck import ir
 from lowerdeck.driver.compiler import program_from
 from lowerdeck.passes.specialize_kernels import SpecializeKernels
@@ -40,7 +40,9 @@ class Lowering:
         def adjusted(step):
             if not isinstance(step.pass_, SpecializeKernels):
                 return step
-            return replace(step, pass_=replace(step.pass_, threads=self.threads, blocks=self.blocks))
+            return replace(
+                step, pass_=replace(step.pass_, threads=self.threads, blocks=self.blocks)
+            )
 
         module, steps = ir.parse(source), lowering_for(chip, opt_level=self.opt_level).build()
         lowerdeck.Pipeline.parse(self.first).run(module)
