@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from dataclasses import replace
+from functools import partial
 
 from lowerdeck import ir
 from lowerdeck.debug.reproducer import Reproducer
@@ -18,7 +19,7 @@ from lowerdeck.pipelines.pipeline import Hook, Pipeline
 from lowerdeck.pipelines.plugins import load_plugin
 from lowerdeck.pipelines.reference import pass_list
 from lowerdeck.tools.reporting import EXIT_FINDINGS, write_output
-from lowerdeck.tools.tracing import tracing
+from lowerdeck.tools.tracing import traced
 
 
 def run(args: argparse.Namespace) -> int:
@@ -39,16 +40,21 @@ def run(args: argparse.Namespace) -> int:
         pipeline = Reproducer.parse(source).load_pipeline()
     if args.dump_pass_pipeline:
         print(pipeline, file=sys.stderr)
+    return traced(args, args.file, source.name, partial(_run_parts, args, source, pipeline))
+
+
+def _run_parts(
+    args: argparse.Namespace, source: Source, pipeline: Pipeline, tracers: list[Hook]
+) -> int:
     timing = Timing()
-    hooks = _hooks(args, pipeline, timing)
+    hooks = [*tracers, *_hooks(args, pipeline, timing)]
     outputs, failed = [], False
-    with tracing(args, args.file, source.name) as traced:
-        for part in source.split(args.split_input_file) if args.split_input_file else [source]:
-            output, diagnostics = _process(args, part, pipeline, [*traced, *hooks], timing)
-            outputs.append(output)
-            for diagnostic in _to_print(args, part, diagnostics):
-                print(diagnostic.render(source.texts), file=sys.stderr)
-                failed |= diagnostic.severity == "error"
+    for part in source.split(args.split_input_file) if args.split_input_file else [source]:
+        output, diagnostics = _process(args, part, pipeline, hooks, timing)
+        outputs.append(output)
+        for diagnostic in _to_print(args, part, diagnostics):
+            print(diagnostic.render(source.texts), file=sys.stderr)
+            failed |= diagnostic.severity == "error"
     # The good parts of a split file still go to a pipe, but a file is never half replaced.
     if not failed or args.output in (None, "-"):
         write_output(args.output, f"{SPLIT_MARKER}\n".encode().join(outputs))

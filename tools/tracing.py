@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lowerdeck.errors import CommandLineError
+from lowerdeck.errors import CommandLineError, Error
 from lowerdeck.tools.outputs import refuse_overwriting
-from lowerdeck.tools.reporting import write_output
+from lowerdeck.tools.reporting import report, supervised, write_output
 
 if TYPE_CHECKING:
     from lowerdeck.pipelines.pipeline import Hook
@@ -22,21 +20,26 @@ def add_trace_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-@contextmanager
-def tracing(args: argparse.Namespace, file: str, title: str) -> Iterator[list[Hook]]:
-    """The hooks that `--trace` calls for. The page is written even if a pass fails."""
+def traced(
+    args: argparse.Namespace, file: str, title: str, command: Callable[[list[Hook]], int]
+) -> int:
+    """Runs `command` with the hooks that `--trace` calls for. Even a crash leaves the page."""
     if args.trace is None:
-        yield []
-        return
+        return command([])
+    import tempfile
+
     from lowerdeck.debug.trace import Trace
     from lowerdeck.debug.trace_page import to_html
 
     refuse_overwriting([args.trace], [file, *args.plugins])
     if args.trace == (args.output or "-"):
         raise CommandLineError("the trace and the output each need a place of their own")
-    trace = Trace()
-    try:
-        yield [trace]
-    finally:
-        if trace.records or not sys.exception():
-            write_output(args.trace, to_html(trace.records, title))
+    with tempfile.TemporaryFile() as spool:
+        trace = Trace(spool)
+        try:
+            status = supervised(args, lambda: command([trace]))
+        except Error as error:
+            status = report(error)
+        if (records := trace.read()) or status == 0:
+            write_output(args.trace, to_html(records, title))
+    return status

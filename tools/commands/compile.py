@@ -10,6 +10,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from lowerdeck.errors import CommandLineError, Error, FileError
@@ -19,7 +20,7 @@ from lowerdeck.targets import get_target
 from lowerdeck.tools.compile_arguments import add_compile_arguments, compile_options
 from lowerdeck.tools.outputs import refuse_overwriting
 from lowerdeck.tools.reporting import isolation, report, write_output
-from lowerdeck.tools.tracing import add_trace_argument, tracing
+from lowerdeck.tools.tracing import add_trace_argument, traced
 
 if TYPE_CHECKING:
     from lowerdeck.pipelines.pipeline import Hook
@@ -80,8 +81,8 @@ def run(args: argparse.Namespace) -> int:
         raise CommandLineError("name a file to compile, or - for standard input")
     is_folder = bool(args.output) and (os.path.isdir(args.output) or args.output.endswith("/"))
     if len(files) == len(chips) == 1 and not is_folder:
-        with tracing(args, files[0], f"{files[0]} for {chips[0]}") as hooks:
-            return _to_one_output(args, files[0], chips[0], hooks)
+        command = partial(_to_one_output, args, files[0], chips[0])
+        return traced(args, files[0], f"{files[0]} for {chips[0]}", command)
     if args.trace:
         raise CommandLineError("--trace needs one file, one target and no output folder")
     return _to_folder(args, files, chips)

@@ -16,7 +16,7 @@ def to_html(records: Sequence[Record], title: str) -> str:
     assets = files(__package__)
     total = sum(record.seconds for record in records)
     changing = sum(record.after != record.before for record in records)
-    slowest = max((record.seconds for record in records), default=0)
+    slowest = max((record.seconds for record in records), default=0) or 1
     return page(
         title,
         (assets / "trace.css").read_text(),
@@ -50,12 +50,12 @@ def _card(number: int, record: Record, slowest: float) -> Markup:
     summary = tag(
         "summary",
         tag("span", str(number), class_="number"),
-        tag("span", record.step.name, class_="name"),
+        tag("span", record.name, class_="name"),
         tag("span", f"{before:,} → {after:,} ops" if kind == "changed" else kind, class_="number"),
         tag("meter", value=100 * record.seconds / slowest, max=100),
         tag("span", f"{1000 * record.seconds:,.2f} ms", class_="number"),
     )
-    body = [tag("p", tag("code", str(record.step), class_="step"))]
+    body = [tag("p", tag("code", record.step, class_="step"))]
     if record.failure:
         body.append(tag("pre", tag("div", record.failure), class_="diff"))
     elif kind == "changed":

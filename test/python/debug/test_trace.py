@@ -76,12 +76,19 @@ def test_compile_is_traced_even_when_its_output_is_cached(command, axpy, tmp_pat
     assert "llvm.func +" in (tmp_path / "trace.html").read_text()
 
 
-def test_the_page_ends_at_a_failing_pass(command, two_kernels, faulty_plugin, tmp_path):
-    words = [two_kernels, "--plugin", faulty_plugin, "--cse", "--fail", "--canonicalize"]
-    assert command("lowerdeck-opt", *words, "--trace", "trace.html").returncode == 70
+@pytest.mark.parametrize(
+    ("how", "failure"), [("raise", "raised KeyError"), ("segfault", "did not finish")]
+)
+def test_the_page_ends_at_a_failing_pass(
+    command, two_kernels, faulty_plugin, tmp_path, how, failure
+):
+    words = [two_kernels, "--plugin", faulty_plugin, "--cse", f"--fail=how={how}", "--canonicalize"]
+    result = command("lowerdeck-opt", *words, "--trace", "trace.html")
+    assert result.returncode == 70
+    assert result.stderr.count("replay it with") == 1
     page = (tmp_path / "trace.html").read_text()
     assert re.findall(r'class="name">([\w-]+)', page) == ["cse", "fail"]
-    assert "raised KeyError" in page
+    assert failure in page
 
 
 def test_the_page_never_replaces_the_input(command, tmp_path):
