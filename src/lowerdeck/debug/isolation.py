@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lowerdeck.debug.supervisor import Crashed, supervise
+from lowerdeck.files import Source
+
+if TYPE_CHECKING:
+    from lowerdeck import ir
+    from lowerdeck.pipelines.pipeline import Pipeline
 
 DEFAULT_PASS_TIMEOUT = 120.0
 
@@ -31,3 +36,19 @@ class Isolation(NamedTuple):
 
             examine(crash, *record, pass_timeout=self.pass_timeout, folder=self.reproducer_folder)
         raise crash
+
+    def run(self, pipeline: Pipeline, module: ir.Operation) -> ir.Operation:
+        """The result of `pipeline`, run in a forked process on a copy of `module`."""
+        from lowerdeck import ir
+
+        before = ir.to_bytecode(module.operation)
+
+        def run() -> bytes:
+            # The caller's context may have threads, which a fork leaves behind.
+            context = ir.default_context()
+            context.allow_unregistered_dialects = module.context.allow_unregistered_dialects
+            copy = ir.parse(Source("<module>", before), context)
+            pipeline.run(copy)
+            return ir.to_bytecode(copy)
+
+        return ir.parse(Source("<module>", self.call(run)), module.context)

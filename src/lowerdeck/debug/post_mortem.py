@@ -89,7 +89,7 @@ def _inspect(
             for number in set(range(len(kernels))) - set(chosen):
                 if not any(map(ir.users, kernels[number].results)):
                     kernels[number].erase()
-            Pipeline.parse(activity.pipeline)[:1].run(module, verify=False)
+            Pipeline.parse(activity.pipeline)[:1].run(module)
 
         try:
             supervise(attempt, min(pass_timeout, _HANG_RETRY_SECONDS), quiet=True)

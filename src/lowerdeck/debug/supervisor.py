@@ -151,7 +151,7 @@ def _child(function: Callable[[], object], shared: Journal, pipe: int, *, quiet:
         journal.current = shared
         try:
             answer = pickle.dumps(_outcome_of(function))
-        except Exception as failure:
+        except (Exception, SystemExit) as failure:
             answer = pickle.dumps(CompilerCrash.from_exception(failure))
         with suppress(OSError):
             sys.stdout.flush()

@@ -8,8 +8,10 @@ import psutil
 import pytest
 
 import lowerdeck
+from lowerdeck import ir
 from lowerdeck.debug.reproducer import Reproducer
 from lowerdeck.files import Source
+from lowerdeck.pipelines.plugins import load_plugin
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,7 @@ from lowerdeck.files import Source
         ("segfault", "crashed with SIGSEGV"),
         ("abort", "crashed with SIGABRT"),
         ("exit", "ended the process with status 1"),
+        ("dangle", "crashed with SIG"),
         ("hang", "did not finish in 2 s"),
     ],
 )
@@ -78,6 +81,18 @@ def test_the_library_raises_a_typed_error(two_kernels, faulty_plugin, tmp_path):
         )
     assert (caught.value.pass_name, caught.value.kernel) == ("fail", "exponentiate")
     assert Reproducer.parse(Source.read(caught.value.reproducer)).target == "gfx942"
+
+
+def test_the_library_isolates_a_pipeline(two_kernels, faulty_plugin, tmp_path):
+    load_plugin(faulty_plugin)
+    isolation = lowerdeck.Isolation(reproducer_folder=str(tmp_path))
+    module = ir.parse(Source.read(two_kernels))
+    lowered = isolation.run(lowerdeck.Pipeline.parse("lower-to-nvvm"), module)
+    assert ir.find(lowered, "llvm.func")
+    assert not ir.find(module, "llvm.func")
+    with pytest.raises(lowerdeck.CompilerCrash) as caught:
+        isolation.run(lowerdeck.Pipeline.parse("cse,fail{how=abort}"), module)
+    assert (caught.value.pass_name, caught.value.kernel) == ("fail", "exponentiate")
 
 
 def test_isolation_changes_no_result(axpy):

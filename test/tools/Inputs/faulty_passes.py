@@ -14,7 +14,7 @@ class Fail(lowerdeck.Pass):
     """Fails on math.exp."""
 
     name = "fail"
-    how: str = lowerdeck.option("raise", "raise, segfault, abort, exit, hang or invalid.")
+    how: str = lowerdeck.option("raise", "raise, segfault, abort, exit, dangle, hang or invalid.")
 
     def run(self, module):
         for op in ir.find(module, "math.exp"):
@@ -24,6 +24,8 @@ class Fail(lowerdeck.Pass):
                 os.abort()
             elif self.how == "exit":
                 os._exit(1)
+            elif self.how == "dangle":
+                op.erase()
             elif self.how == "hang":
                 print("hanging", os.getpid(), flush=True)
                 time.sleep(600)
