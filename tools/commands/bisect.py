@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     from lowerdeck.debug.parallel import core_count
     from lowerdeck.pipelines.pipeline import Pipeline
 
-    refuse_overwriting([args.output], [args.file])
+    refuse_overwriting([args.output], [args.file, *args.plugins])
     experiment = debug_arguments.experiment_from(args, args.target)
     debug_arguments.load_plugins(args)
     source, pipeline = Source.read(args.file), debug_arguments.pipeline_from(args)

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
     stem = "stdin" if args.file == "-" else os.path.splitext(os.path.basename(args.file))[0]
     output = args.output or f"{stem}.reduced.mlir"
-    refuse_overwriting([output], [args.file])
+    refuse_overwriting([output], [args.file, *args.plugins])
     debug_arguments.load_plugins(args)
     ir.default_context().allow_unregistered_dialects = True
     original = _read(args)

@@ -26,7 +26,12 @@ class Line(NamedTuple):
 
 def diff(before: str, after: str) -> list[Line]:
     """The changed lines with a few around them. An `@` line stands for the rest."""
-    lines = list(_aligned(before.splitlines(), after.splitlines()))
+    aligned = _aligned(before.splitlines(), after.splitlines())
+    lines = [
+        line
+        for _, group in groupby(aligned, key=lambda line: line.mark == " ")
+        for line in sorted(group, key=lambda line: line.mark == "+")
+    ]
     near = range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
     shown = {at + step for at, line in enumerate(lines) if line.mark != " " for step in near}
     result: list[Line] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -34,10 +34,14 @@ class Result(NamedTuple):
     findings: Sequence[Finding] = ()
     failure: str = ""
     """What a GPU said, if it failed."""
+    unexpected: Sequence[str] = ()
+    """How the arrays differ from the expected outputs."""
+    read_only: Collection[str] = ()
 
     def non_finite(self) -> list[str]:
-        """The arrays that hold a NaN or an infinity."""
-        return [name for name, array in self.arrays.items() if not is_finite(array).all()]
+        """The outputs that hold a NaN or an infinity. An input may well: a mask has -inf."""
+        outputs = [name for name in self.arrays if name not in self.read_only]
+        return [name for name in outputs if not is_finite(self.arrays[name]).all()]
 
 
 class Difference(NamedTuple):
@@ -65,6 +69,8 @@ class Experiment:
     tolerance: Tolerance = field(default_factory=Tolerance)
     shuffle: int | None = None
     step_limit: int = DEFAULT_STEP_LIMIT
+    expected: Sequence[str] = ()
+    """Outputs that every run must give, as `Outcome.differences` reads them."""
 
     def lower(self, bytecode: bytes) -> bytes:
         """Finishes the lowering at -O0, which leaves alone whatever is already done."""
@@ -82,21 +88,25 @@ class Experiment:
         return [self.run_program(program) for program in self.programs(lowered)]
 
     def run_program(self, program: Program, observers: Sequence[Observer] = ()) -> Result:
-        arrays: dict[str, Array] = {}
+        result = Result({})
 
         def run(device: str | Device) -> None:
-            arrays.update(self.invocation.run(program, device).arrays)
+            nonlocal result
+            outcome = self.invocation.run(program, device)
+            unexpected = outcome.differences(self.expected, self.tolerance)
+            read_only = [p.name for p in self.invocation.parameters(program) if not p.written]
+            result = Result(outcome.arrays, unexpected=unexpected, read_only=read_only)
 
         if self.device == SIMULATOR:
             found = check(
                 run, seeds=[self.shuffle], step_limit=self.step_limit, observers=observers
             )
-            return Result(arrays, [finding for finding in found if finding.kind != "leak"])
+            return result._replace(findings=[each for each in found if each.kind != "leak"])
         try:
             run(self.device)
         except DeviceError as failure:
             return Result({}, failure=str(failure))
-        return Result(arrays)
+        return result
 
     def difference(self, results: Sequence[Result], reference: Result) -> Difference | None:
         for variant, result in enumerate(results):
@@ -118,6 +128,8 @@ class Experiment:
             for actual, (name, expected) in pairs
             if (detail := compare(actual, expected, self.tolerance))
         ]
+        if not reference.unexpected:
+            differences += [Difference("values", detail) for detail in result.unexpected]
         return min(differences, key=lambda found: found.kind != "non-finite", default=None)
 
 

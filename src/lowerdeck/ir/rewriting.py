@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -31,20 +30,24 @@ class Rewrite(NamedTuple):
     location: SourceLocation | None
 
 
-_recording: ContextVar[tuple[list[Rewrite], int | None] | None] = ContextVar(
-    "rewrites", default=None
-)
-
-
 @contextmanager
 def record_rewrites(limit: int | None = None) -> Iterator[list[Rewrite]]:
-    """Lists what `apply_patterns` rewrites in the block. After `limit` rewrites nothing matches."""
+    """Lists what the patterns added in the block rewrite. After `limit` rewrites nothing matches.
+
+    It wraps MLIR's own `add` for the whole process, to see passes that drive their own patterns.
+    """
     rewrites: list[Rewrite] = []
-    token = _recording.set((rewrites, limit))
+    pattern_set = bindings.rewrite.RewritePatternSet
+    native_add = pattern_set.add
+
+    def add(patterns: PatternSet, root: Any, fn: _Callback, benefit: int = 1) -> None:
+        native_add(patterns, root, _recorded(fn, rewrites, limit), benefit)
+
+    pattern_set.add = add
     try:
         yield rewrites
     finally:
-        _recording.reset(token)
+        pattern_set.add = native_add
 
 
 def _recorded(callback: _Callback, rewrites: list[Rewrite], limit: int | None) -> _Callback:
@@ -62,7 +65,8 @@ def _recorded(callback: _Callback, rewrites: list[Rewrite], limit: int | None) -
 
 def _name_of(pattern: object) -> str:
     function = getattr(pattern, "func", pattern)  # Looks through `functools.partial`.
-    return str(getattr(function, "__qualname__", type(function).__qualname__))
+    name: str = getattr(function, "__qualname__", type(function).__qualname__)
+    return name.rpartition("<locals>.")[2]
 
 
 def add_pattern(
@@ -92,8 +96,6 @@ class _GuardedPatternSet:
     def add(self, root: Any, fn: _Callback, benefit: int = 1) -> None:
         if isinstance(root, str) and _is_misspelt(self._context, root):
             raise UsageError(f"a pattern is rooted on {root!r}, which is not an op")
-        if recording := _recording.get():
-            fn = _recorded(fn, *recording)
 
         def guarded(op: Any, rewriter: Rewriter) -> object:
             if self.failure is not None:
@@ -104,6 +106,7 @@ class _GuardedPatternSet:
                 self.failure = failure
                 return _NO_MATCH
 
+        guarded.__qualname__ = _name_of(fn)
         self.native.add(root, guarded, benefit)
 
 

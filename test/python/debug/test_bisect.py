@@ -17,6 +17,7 @@ SOFTMAX = Source("softmax.mlir", (INPUTS / "softmax.mlir").read_text())
 RACY = Source("racy.mlir", SOFTMAX.content.replace("gpu.barrier", ""))
 
 load_plugin(INPUTS / "planted_passes.py")
+load_plugin(INPUTS / "raw_passes.py")
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +80,43 @@ def test_the_one_wrong_rewrite_is_singled_out(runner):
     verdict = bisect(SOFTMAX, Pipeline.parse("cse,commute,canonicalize"), runner)
     assert "arith.subf" in noted(verdict, "rewrite 3 of 4 is at fault: pattern 'commute'")
     assert ["subf" in line.text for line in verdict.diff if line.mark in "+-"] == [True, True]
+
+
+def test_raw_patterns_that_drop_locations_are_traced_to_their_rewrite_and_op(runner):
+    verdict = bisect(SOFTMAX, Pipeline.parse("raw-patterns"), runner)
+    assert "arith.divf" in noted(verdict, "at fault: pattern 'multiply_instead'")
+    assert "arith.divf" in noted(verdict, "in 'arith.mulf'")
+
+
+def test_a_store_that_is_gone_is_named(runner):
+    verdict = bisect(SOFTMAX, Pipeline.parse("outline-kernels,plant{fault=drop-result}"), runner)
+    assert "%out[" in noted(verdict, "wrote at byte 0 before the pass")
+
+
+def test_expected_outputs_check_the_reference_too(axpy):
+    def verdict(expected):
+        invocation = Invocation(inputs=("512xf32=0", "512xf32=5"))
+        runner = Runner(Experiment("sm_90", invocation, expected=[expected]))
+        return bisect(Source.read(axpy), Pipeline.parse("cse"), runner)
+
+    assert verdict("512xf32=5").kind == "sound"
+    assert "does not give the expected outputs" in verdict("512xf32=6").message
+
+
+def test_an_infinity_that_stays_in_an_input_is_no_finding():
+    masked = Source(
+        "mask.mlir",
+        """gpu.module @m {
+          gpu.func @weigh(%mask: memref<f32>, %out: memref<f32>) kernel {
+            %x = memref.load %mask[] : memref<f32>
+            %weight = math.exp %x : f32
+            memref.store %weight, %out[] : memref<f32>
+            gpu.return
+          }
+        }""",
+    )
+    runner = Runner(Experiment("sm_90", Invocation(kernel="weigh", inputs=("f32=-inf",))))
+    assert bisect(masked, Pipeline.parse("cse"), runner).kind == "sound"
 
 
 def test_a_fault_that_a_later_pass_masks_is_found(runner):

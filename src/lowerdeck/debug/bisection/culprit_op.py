@@ -208,6 +208,20 @@ class ValueRecord(_ValueWatcher):
             points.real = 0
         return np.sort(points)
 
+    def first_lost_store(self, faulty: ValueRecord) -> list[Diagnostic]:
+        """A note on the first write of this run that `faulty` leaves out, if there is one."""
+        if min(self._room["store"], faulty._room["store"]) <= 0:
+            return []
+        for key in [key for key in self._points if key[0] == "store"]:
+            ours, theirs = (
+                np.concatenate([np.empty(0), *run._points.get(key, [])]).imag
+                for run in (self, faulty)
+            )
+            if len(lost := np.setdiff1d(ours, theirs)):
+                message = f"this wrote at byte {lost[0]:.0f} before the pass, and no longer does"
+                return [Diagnostic("note", key[2], message)]
+        return []
+
 
 class FirstNewValue(_ValueWatcher):
     """Finds the first value that the sound run never had at the same place in the source."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.debug.bisection.culprit_op import FirstNewValue, NonFiniteOrigins, ValueRecord
+from lowerdeck.debug.bisection.places import with_places
 from lowerdeck.debug.bisection.snapshots import Runner
 from lowerdeck.debug.experiment import SIMULATOR, Difference, Result, is_finite, load
 from lowerdeck.errors import Diagnostic, Error
@@ -78,7 +79,8 @@ def first_bad_op(runner: Runner, good: bytes, bad: bytes, found: Difference) -> 
     def watch() -> list[Diagnostic]:
         programs = experiment.programs(runner.lowered(good))
         sound = programs[min(found.variant, len(programs) - 1)]
-        faulty = experiment.programs(runner.lowered(bad))[found.variant]
+        placed = with_places(good, bad)
+        faulty = experiment.programs(experiment.lower(placed))[found.variant]
         values, usual = ValueRecord(), NonFiniteOrigins()
         expected = experiment.run_program(sound, [values, usual])
         new, origins = FirstNewValue(values), NonFiniteOrigins()
@@ -94,7 +96,11 @@ def first_bad_op(runner: Runner, good: bytes, bad: bytes, found: Difference) -> 
         if simulated.finding:
             return [as_note(simulated.finding)]
         sightings = origins.culprits(usual) if found.kind == "non-finite" else []
-        return [sighting.describe(load(bad)) for sighting in sightings or new.culprits()]
+        if sightings := sightings or new.culprits():
+            return [sighting.describe(load(placed)) for sighting in sightings]
+        remaining = ValueRecord()
+        experiment.run_program(faulty, [remaining])
+        return values.first_lost_store(remaining)
 
     return _notes_or_excuse(runner.attempt(watch))
 

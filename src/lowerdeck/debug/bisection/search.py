@@ -72,7 +72,10 @@ class _Bisection:
         chip = runner.experiment.chip
         for step in self._steps:
             if isinstance(step.pass_, TargetPass) and step.pass_.chip != chip:
-                raise UsageError(f"{step.name} is for {step.pass_.chip}, but the target is {chip}")
+                raise UsageError(
+                    f"pass {step.name!r} is for {step.pass_.chip}, but the target is {chip}\n"
+                    f"note: give it, or the pipeline that it is part of, the option {{chip={chip}}}"
+                )
         self._snapshots = take_snapshots(start, Pipeline(self._steps))
         self._reference = self._results_of(start)[0]
         if self._reference.failure:
@@ -92,8 +95,11 @@ class _Bisection:
             if not isinstance(results, Error)
         }
         first = next((number for number, found in differences.items() if found), None)
-        if (first is not None or self._reference.findings) and (race := self._race(first)):
+        is_suspect = first is not None or self._reference.findings or self._reference.unexpected
+        if is_suspect and (race := self._race(first)):
             return race
+        if self._reference.unexpected:
+            return self._wrong_from_the_start(runs)
         if first is not None and (found := differences[first]):
             last_good = max((number for number in differences if number < first), default=0)
             verdict = self._miscompile(last_good, first, found)
@@ -131,6 +137,20 @@ class _Bisection:
             "input", message, evidence.non_finite_origin(self._runner, self._snapshots[0])
         )
 
+    def _wrong_from_the_start(self, runs: Sequence[list[Result] | Error]) -> Verdict:
+        """A pass after which all is well has gone round a fault of the -O0 lowering."""
+        verdict = Verdict("input", "the input, lowered at -O0, does not give the expected outputs")
+        for detail in self._reference.unexpected:
+            verdict.note(detail)
+        for number, results in enumerate(runs):
+            if isinstance(results, list) and results[0].arrays and not results[0].unexpected:
+                verdict.note(f"it does after {self._pass(number)}: see what that pass replaces")
+                return verdict
+        verdict.note("no pass mends that: suspect the input, the tolerance or the -O0 lowering")
+        if origin := self._non_finite_input():
+            verdict.notes += origin.notes
+        return verdict
+
     def _miscompile(self, last_good: int, first_bad: int, found: Difference) -> Verdict:
         if first_bad == 0:  # Only the specialised entries that the input came with can differ.
             return Verdict("input", f"a specialised entry of the input {found.effect}")
@@ -164,7 +184,8 @@ class _Bisection:
             verdict = Verdict("unknown", f"the IR cannot be run from {self._pass(first)} on")
             verdict.note(f"no earlier pass changes the results; the lowering says: {runs[first]}")
             return verdict
-        verdict = Verdict("sound", f"none of the {len(self._steps)} passes changes the results")
+        passes = "no pass" if len(self._steps) < 2 else f"none of the {len(self._steps)} passes"
+        verdict = Verdict("sound", f"{passes} changes the results")
         if skipped:
             verdict.note(f"the IR cannot be run after {', '.join(map(self._pass, skipped))}")
         return verdict

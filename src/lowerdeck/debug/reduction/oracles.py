@@ -80,7 +80,7 @@ class WrongResult:
     def __call__(self, case: Case) -> str | None:
         experiment = self.experiment
         reference = experiment.run(experiment.lower(ir.to_bytecode(ir.parse(case.text))))[0]
-        if reference.findings or reference.failure:
+        if reference.findings or reference.failure or reference.unexpected:
             return None
         results = experiment.run(experiment.lower(ir.to_bytecode(case.compile())))
         if (found := experiment.difference(results, reference)) is None:

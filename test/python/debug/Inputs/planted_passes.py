@@ -47,6 +47,7 @@ FAULTS = {
     "overrun": ("scf.for", set_operand(1, 1000)),
     "drop-barrier": ("gpu.barrier", lambda op: op.erase()),
     "drop-store": ("memref.store", lambda op: op.erase()),
+    "drop-result": ("arith.divf", lambda op: ir.users(op.result)[0].erase()),
     "wrong-index": ("memref.load", set_operand(1, 0)),
     "wrong-function": ("math.exp", become("math.exp2")),
     "unlowerable": ("math.exp", through_a_tensor),
