@@ -20,6 +20,7 @@ from lowerdeck.simulator.values import Array, group
 # that thread's block did before three times. Node 0 is empty.
 _KNOWN, _PREVIOUS, _CREATED, _LANE, _THREAD_TIME, _SUBGROUP_TIME, _BLOCK_TIME = range(7)
 _FIELDS = 7
+_FEW_SEARCHES = 8
 
 
 class _Graph:
@@ -43,6 +44,16 @@ class _Graph:
             nodes[:, _KNOWN], nodes[:, _PREVIOUS] = pairs >> 32, pairs & 0xFFFFFFFF
             joined[both] = self.add(nodes, time)[index]
         return joined
+
+    def common_part(self, roots: Array) -> tuple[int, Array]:
+        """A node that is likely to lie behind many of `roots`, and behind which of them it does."""
+        part = int(self._nodes[roots, _PREVIOUS].min())
+        later = self._nodes[part + 1 : roots.max() + 1, [_KNOWN, _PREVIOUS]].tolist()
+        descendants = {part}
+        for node, parents in enumerate(later, part + 1):
+            if not descendants.isdisjoint(parents):
+                descendants.add(node)
+        return part, np.isin(roots, list(descendants))
 
     def reachable(self, root: int, after: int) -> Array:
         """The nodes behind `root` that were created after a time."""
@@ -155,7 +166,13 @@ class HappensBefore:
         in_subgroup = local // batch.subgroup_size == threads.subgroups
         ordered |= in_subgroup & (times < self._subgroup_time[threads.subgroups])
         roots = self._known[threads.lanes]
-        if len(searched := np.flatnonzero(~ordered & (roots != 0))):
+        searched = np.flatnonzero(~ordered & (roots != 0))
+        if len(np.unique(roots[searched])) > _FEW_SEARCHES:
+            # Threads that took turns at one flag each know a little more than the one before.
+            part, shares = self._graph.common_part(roots[searched])
+            ordered[searched] = shares & self._acquired(part, lanes[searched], times[searched])
+            searched = searched[~ordered[searched]]
+        if len(searched):
             order, starts = group(roots[searched])
             for rows in np.split(searched[order], starts[1:]):
                 ordered[rows] = self._acquired(int(roots[rows[0]]), lanes[rows], times[rows])
