@@ -156,3 +156,24 @@ def test_threads_are_numbered_as_they_were_launched():
     assert (finding.event.block, finding.event.thread) == ((63, 0, 0), (100, 0, 0))
     with pytest.raises(Fault, match="this entry merges threads"):
         overrun(lowerdeck.compile(source, "sm_90").specialised_at_any_size(), "sim")
+
+
+@pytest.mark.parametrize(("awaited", "kinds"), [(512, set()), (1, {"race"})])
+def test_every_thread_arrives_at_one_counter(awaited, kinds):
+    """A shuffled schedule lets a thread that waits for too few go on too early."""
+    body = f"""%awaited = arith.constant {awaited} : i32 %far = arith.constant 511 : index
+    memref.store %v, %data[%i] : {ARRAY}
+    %ticket = memref.atomic_rmw addi %one, %flag[%c0] : (i32, {ARRAY}) -> i32
+    scf.while : () -> () {{
+      %seen = {FLAG}
+      %early = arith.cmpi slt, %seen, %awaited : i32
+      scf.condition(%early)
+    }} do {{ scf.yield }}
+    %other = arith.subi %far, %i : index
+    %x = memref.load %data[%other] : {ARRAY}"""
+
+    def run(program, device):
+        launch(program, device, blocks=4, elements=512)
+
+    findings = findings_of(source_of(body), "sm_90", run, seeds=[None, 1])
+    assert {finding.kind for finding in findings} == kinds
