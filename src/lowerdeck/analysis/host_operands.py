@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Access, Effect, trace
-from lowerdeck.runtime.elements import Element, find_element
+from lowerdeck.ir.constants import resource_bytes
+from lowerdeck.runtime.elements import Element, find_element, get_element
 from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Global
 from lowerdeck.runtime.spec import KernelSpec
 
@@ -77,15 +78,16 @@ def read_global(op: ir.Operation) -> Global | None:
     """None unless the `memref.global` is defined here, by numbers."""
     type_ = ir.attribute(op, "type")
     element, value = find_element(str(type_.element_type)), ir.attribute(op, "initial_value")
-    if element is None or element.kind not in ("integer", "float"):
+    if element is None or element.lanes:
         return None
+    content: bytes | None = None
     if isinstance(value, ir.UnitAttr):
         content = bytes(element.size)
     elif isinstance(value, ir.DenseElementsAttr):
         content = _content(value, element)
-    else:
-        return None
-    if len(content) not in (element.size, element.size * math.prod(type_.shape)):
+    elif isinstance(value, ir.DenseResourceElementsAttr):
+        content = resource_bytes(value)
+    if content is None or len(content) not in (element.size, element.size * math.prod(type_.shape)):
         return None
     constant = "constant" in op.attributes
     return Global(ir.symbol_name(op), element.name, tuple(type_.shape), constant, content)
@@ -96,6 +98,8 @@ def _content(dense: ir.Attribute, element: Element) -> bytes:
     text = str(dense).removeprefix("dense<").partition(">")[0]
     if text.startswith('"0x'):
         return bytes.fromhex(text[3:-1])
+    if element.kind == "complex":
+        element = get_element(f"f{element.bits // 2}")
     return b"".join(_encode(literal, element) for literal in _LITERAL.findall(text))
 
 

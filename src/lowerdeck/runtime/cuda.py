@@ -63,13 +63,7 @@ class CudaDevice(Device):
 
     @property
     def chip(self) -> str:
-        major, minor = (
-            _check(driver.cuDeviceGetAttribute(attribute, self._handle))
-            for attribute in (
-                driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-            )
-        )
+        major, minor = (self._get(f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
         return f"sm_{major}{minor}"
 
     def call(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
@@ -78,6 +72,9 @@ class CudaDevice(Device):
 
     def prepare(self, launch: Launch) -> Start:
         function = self._function(launch)
+        if launch.persistent:
+            units = self._get("MULTIPROCESSOR_COUNT")
+            launch = launch._replace(shape=launch.shape.on_at_most(units))
         grid, block, shared_bytes, cluster = launch.shape
         if shared_bytes > function.shared_limit:
             self._set(function, "MAX_DYNAMIC_SHARED_SIZE_BYTES", shared_bytes)
@@ -204,6 +201,10 @@ class CudaDevice(Device):
         while self._retired:
             self.call(driver.cuModuleUnload, self._retired.pop())
 
+    def _get(self, attribute: str) -> int:
+        key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{attribute}")
+        return int(_check(driver.cuDeviceGetAttribute(key, self._handle)))
+
     def _set(self, function: _Function, attribute: str, value: int) -> None:
         key = getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{attribute}")
         self.call(driver.cuFuncSetAttribute, function.handle, key, value)
@@ -226,19 +227,19 @@ class CudaDevice(Device):
         attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
         size = attribute.value.clusterDim
         size.x, size.y, size.z = cluster
-        shape = launch.shape
+        config = driver.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = launch.shape.grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = launch.shape.block
+        config.sharedMemBytes = launch.shape.shared_bytes
+        config.attrs, config.numAttrs = [attribute], 1
+        operands = config, function.handle, function.table, 0
 
         def start(arguments: Sequence[bytes], stream: Stream) -> None:
-            config = driver.CUlaunchConfig()
-            config.gridDimX, config.gridDimY, config.gridDimZ = shape.grid
-            config.blockDimX, config.blockDimY, config.blockDimZ = shape.block
-            config.sharedMemBytes, config.hStream = shape.shared_bytes, stream
-            config.attrs, config.numAttrs = [attribute], 1
             with function.lock:
                 function.set_arguments(*arguments)
-                self._launch(
-                    launch, driver.cuLaunchKernelEx, config, function.handle, function.table, 0
-                )
+                config.hStream = stream
+                if driver.cuLaunchKernelEx(*operands)[0]:
+                    self._launch(launch, driver.cuLaunchKernelEx, *operands)
 
         return start
 

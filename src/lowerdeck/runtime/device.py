@@ -40,6 +40,12 @@ class LaunchShape(NamedTuple):
     shared_bytes: int = 0
     cluster: Dim3 | None = None
 
+    def on_at_most(self, units: int) -> LaunchShape:
+        """With no more blocks along x than `units`, in whole clusters."""
+        together = self.cluster[0] if self.cluster else 1
+        x, y, z = self.grid
+        return self._replace(grid=(min(x, max(units // together, 1) * together), y, z))
+
 
 class Launch(NamedTuple):
     """One entry and its threads, checked and ready for a device. Its grid is not empty."""
@@ -49,6 +55,8 @@ class Launch(NamedTuple):
     symbol: str
     shape: LaunchShape
     argument_sizes: Sequence[int]
+    persistent: bool = False
+    """Whether the device may cut the grid's x size down to one block for each of its units."""
 
 
 Start = Callable[[Sequence[bytes], Stream], None]

@@ -159,7 +159,8 @@ class Kernel:
 
     def _load(self, device: Device, choice: Choice, encoded: Sequence[bytes]) -> Start:
         symbol, sizes = choice.entry.symbol, [*map(len, encoded)]
-        start = device.prepare(Launch(self._target, self._code, symbol, choice.shape, sizes))
+        launch = Launch(self._target, self._code, symbol, choice.shape, sizes, self.spec.persistent)
+        start = device.prepare(launch)
         if device.ordinal is not None:  # A simulator is too large to keep alive.
             choice.starts[device] = start
         return start

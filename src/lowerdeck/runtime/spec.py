@@ -108,6 +108,8 @@ class KernelSpec:
     known_block: Dim3 | None = None
     known_grid: Dim3 | None = None
     bare_pointers: bool = False
+    persistent: bool = False
+    """Whether its blocks loop over the work, so that a grid with fewer along x does all of it."""
 
     @property
     def symbol(self) -> str:

@@ -246,3 +246,20 @@ def test_a_type_that_python_lacks_is_refused_only_when_it_is_needed(type_):
     assert program.functions["main"].parameters[0].name == "x"
     with pytest.raises(lowerdeck.Error):
         program.run("main", np.zeros(4, np.float32), device="sim")
+
+
+def test_weights_in_resources_stay_on_the_device():
+    program = SIMULATOR.compile("""
+    memref.global constant @weights : memref<2xbf16> = dense_resource<weights>
+    memref.global constant @mask : memref<2xi1> = dense_resource<mask>
+    func.func @main() -> (memref<2xbf16>, memref<2xi1>) {
+      %weights = memref.get_global @weights : memref<2xbf16>
+      %mask = memref.get_global @mask : memref<2xi1>
+      return %weights, %mask : memref<2xbf16>, memref<2xi1>
+    }
+    {-# dialect_resources: { builtin: {
+      weights: "0x02000000803F00C0", mask: "0x010000000001"
+    } } #-}""")
+    assert program.functions["main"].body
+    weights, mask = program.run("main", device="sim")
+    assert (weights.tolist(), mask.tolist()) == ([1, -2], [False, True])

@@ -1,0 +1,20 @@
+"""The contents of constants that the bindings cannot look into."""
+
+from __future__ import annotations
+
+import re
+
+from lowerdeck import ir
+
+_BLOB = re.compile(r'"0x\w{8}(\w*)"')
+
+
+def resource_bytes(attribute: ir.Attribute) -> bytes | None:
+    """What a `dense_resource` holds; None if that was elided.
+
+    Its bytes are printed only after a top-level op, behind four that give their alignment.
+    """
+    holder = ir.Module.create(ir.Location.unknown(attribute.context)).operation
+    holder.attributes["lowerdeck.resource"] = attribute
+    blob = _BLOB.search(ir.to_text(holder))
+    return bytes.fromhex(blob[1]) if blob else None
