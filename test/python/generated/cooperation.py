@@ -11,6 +11,12 @@ from generated.semantics import BINARY, FLOATS
 _ROOM = 24 * 1024
 """Once a kernel's buffers take this many bytes, it gets no more."""
 _WIDEST_SUBGROUP = 64
+_SHUFFLES = {
+    "xor": np.bitwise_xor,
+    "up": np.subtract,
+    "down": np.add,
+    "idx": lambda lane, offset: np.full_like(lane, offset),
+}
 
 
 def _has_room(scope):
@@ -266,17 +272,17 @@ def subgroup_reduction(scope, value):
 
 @statement(cooperates=True, when=_has_whole_subgroups)
 def shuffle(scope, value):
-    kernel, distance = scope.kernel, scope.kernel.rng.randrange(1, 32)
-    size = kernel.op(
-        "gpu.subgroup_size : index", "index", lambda run: np.full(kernel.threads, run.subgroup_size)
-    )
-    operands = f"{value}, {kernel.constant(distance, 'i32')}, {kernel.cast(size, 'i32')}"
+    """Within runs of `width` lanes. A thread whose source is beyond its run keeps its own value."""
+    kernel, width = scope.kernel, scope.kernel.rng.choice((32, 32, 16, 8))
+    mode, offset = kernel.rng.choice(list(_SHUFFLES)), kernel.rng.randrange(width)
+    operands = f"{value}, {kernel.number(offset, 'i32')}, {kernel.constant(width, 'i32')}"
     other, is_valid = kernel.fresh(value.type), kernel.fresh("i1")
-    line = f"{other}, {is_valid} = gpu.shuffle xor {operands} : {value.type}"
-    kernel.do(
-        [line], lambda run: run.bind([other], [run[value][np.arange(kernel.threads) ^ distance]])
-    )
-    return scope.mix(value, other)
+    run_number, lane = np.divmod(np.arange(kernel.threads), width)
+    source = _SHUFFLES[mode](lane, offset)
+    valid, thread = (source >= 0) & (source < width), run_number * width + source % width
+    line = f"{other}, {is_valid} = gpu.shuffle {mode} {operands} : {value.type}"
+    kernel.do([line], lambda run: run.bind([other, is_valid], [run[value][thread], valid]))
+    return scope.mix(value, kernel.select(is_valid, other, value))
 
 
 @statement()
@@ -295,5 +301,5 @@ BUFFER_STATEMENTS = (
 )  # fmt: skip
 COOPERATION = (
     *BUFFER_STATEMENTS, exchange_in_global_memory, relay, block_reduction, block_reduction,
-    subgroup_reduction, shuffle, own_lane,
+    subgroup_reduction, shuffle, shuffle, own_lane,
 )  # fmt: skip

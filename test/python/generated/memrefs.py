@@ -96,8 +96,8 @@ class MemoryBuilder(Builder):
 
         self.do([f"memref.store {value}, {memref}[{names(indices)}] : {memref.type}"], step)
 
-    def load_row(self, memref, indices, length):
-        """`length` elements, through one `vector.load`."""
+    def load_row(self, memref, indices, length, transfers):
+        """`length` elements, through one `vector.load` or `vector.transfer_read`."""
         indices, type_ = list(map(self.constant, indices)), f"vector<{length}x{memref.element}>"
 
         def model(run):
@@ -106,9 +106,13 @@ class MemoryBuilder(Builder):
             loaded[:, run.active] = elements[positions + np.arange(length)[:, None]]
             return loaded
 
-        row = self.op(
-            f"vector.load {memref}[{names(indices)}] : {memref.type}, {type_}", type_, model
-        )
+        text = f"vector.load {memref}[{names(indices)}]"
+        if transfers:
+            padding = self.constant(0, memref.element)
+            text = (
+                f"vector.transfer_read {memref}[{names(indices)}], {padding} {{in_bounds = [true]}}"
+            )
+        row = self.op(f"{text} : {memref.type}, {type_}", type_, model)
         extract = f"vector.extract {row}[{{}}] : {memref.element} from {type_}"
         return [
             self.op(extract.format(k), memref.element, lambda run, k=k: run[row][k])

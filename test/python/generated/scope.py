@@ -181,7 +181,7 @@ class Scope:
     def load_run(self, memref, indices, length):
         kernel, (memref, indices) = self.kernel, self.through_views(memref, indices, length)
         if length > 1 and memref.stated_strides[-1] == 1 and kernel.chance(0.3):
-            return kernel.load_row(memref, indices, length)
+            return kernel.load_row(memref, indices, length, transfers=kernel.chance(0.4))
         order = kernel.rng.sample(range(length), length)
         return [kernel.load(memref, [*indices[:-1], kernel.add(indices[-1], k)]) for k in order]
 

@@ -97,6 +97,24 @@ def test_scratch_that_a_loop_overwrites_is_not_read_before_it(trips):
     np.testing.assert_array_equal(out, np.arange(64) + sum(range(trips)))
 
 
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("far", [2**31 - 16, 2**32 - 16, 2**33])
+def test_offsets_past_32_bits(chip, far):
+    """A view that starts far before a small array stands in for a huge one."""
+    huge = f"memref<{2 * far}xi8, strided<[1], offset: ?>>"
+    body = f"""
+        %back = arith.constant {-far} : index
+        %huge = memref.reinterpret_cast %x to offset: [%back], sizes: [{2 * far}], strides: [1]
+            : memref<64xi8> to {huge}
+        %far = arith.constant {far} : index
+        %i = arith.addi %far, %t : index
+        %v = memref.load %huge[%i] : {huge}
+        memref.store %v, %out[%t] : memref<64xi8>"""
+    x, out = np.arange(64, dtype=np.int8), np.zeros(64, np.int8)
+    assert findings(source("(%x: memref<64xi8>, %out: memref<64xi8>)", body), chip, x, out) == []
+    np.testing.assert_array_equal(out, x)
+
+
 @pytest.mark.timeout(60, method="thread")
 def test_many_guarded_loads_compile():
     """Merging threads gives this hundreds of like blocks, which the conversion must not merge."""
