@@ -85,7 +85,7 @@ def read_global(op: ir.Operation) -> Global | None:
         content = bytes(element.size)
     elif isinstance(value, ir.DenseElementsAttr):
         content = _content(value, element)
-    elif isinstance(value, ir.DenseResourceElementsAttr):
+    elif str(value).startswith("dense_resource"):
         content = resource_bytes(value)
     if content is None or len(content) not in (element.size, element.size * math.prod(type_.shape)):
         return None
