@@ -14,7 +14,6 @@ from lowerdeck.passes.linalg.schedules import Columns, Overrides, Rows, Vectoriz
 _SHORT_ROWS = Overrides.parse("rows{vector=1 lanes=8 unroll=4 split=1}")
 _MEDIUM_ROWS = Overrides.parse("rows{lanes=32 unroll=2 split=1}")
 _LONG_CHAINS = Overrides.parse("rows{lanes=1024 unroll=2}")
-"""Few rows are in flight, so that each pass after the first finds its row in the cache."""
 _FEW_COLUMNS = Overrides.parse("columns{threads=256 vector=1 lanes=64}")
 
 
@@ -41,12 +40,12 @@ def regimes_of(plan: Plan) -> list[Regime]:
     """Where `plan`, which takes each dynamic size to be a few thousand, would do badly."""
     nest, schedule = plan.nest, plan.schedule
     if isinstance(schedule, Rows) and _is_dynamic(nest.reduced):
-        regimes = [
-            Regime(_SHORT_ROWS, nest.reduced, below=256),
-            Regime(_MEDIUM_ROWS, nest.reduced, below=384 * schedule.vector),
-        ]
-        long_chains = Regime(_LONG_CHAINS, nest.reduced, above=2047 * schedule.vector)
-        return regimes if can_split(nest) else [*regimes, long_chains]
+        short = Regime(_SHORT_ROWS, nest.reduced, below=256)
+        if can_split(nest):
+            return [short, Regime(_MEDIUM_ROWS, nest.reduced, below=384 * schedule.vector)]
+        # A chain reads its row again, so the rows in flight must fit the cache.
+        medium = Regime(_MEDIUM_ROWS, nest.reduced, below=192 * schedule.vector)
+        return [short, medium, Regime(_LONG_CHAINS, nest.reduced, above=2047 * schedule.vector)]
     if isinstance(schedule, Columns) and _is_dynamic(nest.parallel):
         return [Regime(_FEW_COLUMNS, nest.parallel, below=32)]
     return []
