@@ -9,6 +9,7 @@ from math import lcm
 
 from lowerdeck import ir
 from lowerdeck.analysis import bank_conflicts
+from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.bank_conflicts import BANK_BYTES
 from lowerdeck.analysis.indexing.accesses import MEMREF_OPERAND, Access, access_of
 from lowerdeck.analysis.indexing.values import IndexAnalysis
@@ -131,7 +132,10 @@ def _candidates(shape: list[int], accesses: list[Access], banks: int) -> Iterato
 
 def _pad(kernel: ir.Operation, buffer: Buffer, accesses: list[Access], padding: _Padding) -> None:
     *rows, columns = buffer.type.shape
-    with build.at_start(kernel):
+    # An allocation in a loop makes a new buffer each time, and threads need not wait to write it.
+    maker = ir.defining_op(buffer.values[0])
+    is_allocated = maker is not None and maker.name in ALLOCATIONS
+    with build.before(maker) if is_allocated else build.at_start(kernel):
         memref = allocate_like(buffer, [*rows, padding.moved(columns)])
     for access in accesses:
         operands, position = access.op.operands, MEMREF_OPERAND[access.op.name]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.accesses import SCALAR_ACCESSES
@@ -30,6 +30,10 @@ class Copies:
         rows = None if alternate else shape[0]
         shape[-1 if alternate else 0] *= len(groups)
         return cls(allocate_like(buffer, shape), groups, rows)
+
+    def renewed(self) -> Copies:
+        """Allocated again at the insertion point: in a loop, each iteration has a new buffer."""
+        return replace(self, memref=self.memref.owner.operation.clone().operation.result)
 
     def copy_of(self, lane: int) -> int:
         return next(number for number, group in enumerate(self.groups) if lane in group)

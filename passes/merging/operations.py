@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 
 from lowerdeck import ir
+from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.atomic_ordering import kind_of
 from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND, SCALAR_ACCESSES
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
@@ -82,6 +83,8 @@ class LaneValues:
             self.bind(list(op.results), shuffle_lanes(op, value, offset[0], threads[0]))
         elif name == "memref.assume_alignment" and mask is not None:
             self._columns[op.result] = self[op.operands[0]]  # It need not hold in inactive lanes.
+        elif name in ALLOCATIONS and op.result in self._copies:
+            self._copies[op.result] = self._copies[op.result].renewed()
         elif name in MEMREF_OPERAND and op.operands[MEMREF_OPERAND[name]] in self._copies:
             self._access_copy(op, mask)
         elif name in ATOMICS or name == "gpu.printf":

@@ -115,6 +115,28 @@ def test_offsets_past_32_bits(chip, far):
     np.testing.assert_array_equal(out, x)
 
 
+@pytest.mark.parametrize("lowering", [Lowering(1), Lowering(2, blocks=(2,))], ids=["pad", "merge"])
+def test_a_reshaped_buffer_is_still_new_in_each_iteration(lowering):
+    """No barrier follows the reads, so the compiler must add one before it reuses the bytes."""
+    tile = f"memref<32x32xindex, {WORKGROUP}>"
+    body = f"""
+        %x = gpu.thread_id x
+        %y = gpu.thread_id y
+        %last = scf.for %i = %c0 to %n step %c1 iter_args(%v = %t) -> index {{
+          %tile = memref.alloc() : {tile}
+          memref.store %v, %tile[%y, %x] : {tile}
+          gpu.barrier
+          %turned = memref.load %tile[%x, %y] : {tile}
+          scf.yield %turned : index
+        }}
+        memref.store %last, %out[%y, %t] : memref<32x64xindex>"""
+    text = source("(%out: memref<32x64xindex>, %n: index)", body)
+    kernel, out = lowering.compile(text, "sm_90").kernels["k"], np.zeros((32, 64), np.int64)
+    shape = {"grid": (2, 1, 1), "block": (32, 32, 1)}
+    assert check(lambda device: kernel.launch(out, 2, **shape, device=device)) == []
+    np.testing.assert_array_equal(out, np.tile(np.arange(64), (32, 1)))
+
+
 @pytest.mark.timeout(60, method="thread")
 def test_many_guarded_loads_compile():
     """Merging threads gives this hundreds of like blocks, which the conversion must not merge."""
