@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lowerdeck.errors import UsageError, unknown_name
-from lowerdeck.passes.base import option
-from lowerdeck.pipelines.pipeline import Pipeline
+from lowerdeck.passes.base import TargetPass, option
+from lowerdeck.pipelines.pipeline import Pipeline, Step
 from lowerdeck.pipelines.recipe import Recipe
 from lowerdeck.targets import Target, get_target
 
@@ -46,8 +46,14 @@ class LoweringOptions(Recipe):
         module = importlib.import_module(f"lowerdeck.pipelines.stages.{name}")
         pipeline: Pipeline = getattr(module, name)(self)
         if name == "optimize" and self.passes:
-            return Pipeline.of(Pipeline.parse(self.passes), pipeline)
+            own = tuple(map(self._for_this_chip, Pipeline.parse(self.passes)))
+            return Pipeline.of(Pipeline(own), pipeline)
         return pipeline
+
+    def _for_this_chip(self, step: Step) -> Step:
+        if isinstance(step.pass_, TargetPass):
+            return replace(step, pass_=replace(step.pass_, chip=self.chip))
+        return step
 
     def build(self) -> Pipeline:
         chosen = STAGES[STAGES.index(self.first_stage) : STAGES.index(self.last_stage) + 1]
