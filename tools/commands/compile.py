@@ -91,7 +91,8 @@ def run(args: argparse.Namespace) -> int:
 def _jobs(args: argparse.Namespace, file: str, chip: str) -> list[Job]:
     source = Source.read(file)
     parts = source.split() if args.split_input_file else [source]
-    return [Job.of(part, chip, cache=not args.no_cache, **compile_options(args)) for part in parts]
+    cache = not (args.no_cache or args.trace)
+    return [Job.of(part, chip, cache=cache, **compile_options(args)) for part in parts]
 
 
 def _to_one_output(args: argparse.Namespace, file: str, chip: str, hooks: list[Hook]) -> int:
@@ -104,11 +105,7 @@ def _to_one_output(args: argparse.Namespace, file: str, chip: str, hooks: list[H
     outputs, status = [], 0
     for job in jobs:
         try:
-            if hooks:  # The job itself may find its output in the cache, and run no pass.
-                from lowerdeck.driver.compiler import compile
-
-                compile(job.source, chip, hooks=hooks, **compile_options(args))
-            outputs.append(job.output(emit.output))
+            outputs.append(job.output(emit.output, hooks))
         except Error as failure:
             if len(jobs) == 1 or failure.exit_status != 1:
                 raise

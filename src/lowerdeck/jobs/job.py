@@ -18,6 +18,7 @@ from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.vendors import lowering_for
 
 if TYPE_CHECKING:
+    from lowerdeck.pipelines.pipeline import Hook
     from lowerdeck.runtime.program import Program
 
 DESCRIPTION = "description"
@@ -51,8 +52,9 @@ class Job:
         store = Cache.from_environment() if cache else None
         return cls(source, lowering_for(chip, **options), tuple(map(Source.read, plugins)), store)
 
-    def output(self, name: str) -> bytes:
-        return Outputs(self).get(name)
+    def output(self, name: str, hooks: Sequence[Hook] = ()) -> bytes:
+        """`hooks` see the passes, of which none runs if the output is in the cache."""
+        return Outputs(self, hooks).get(name)
 
 
 class Outputs:
@@ -61,8 +63,9 @@ class Outputs:
     It is also the `Code` of the program that it gives.
     """
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, hooks: Sequence[Hook] = ()) -> None:
         self._job = job
+        self._hooks = hooks
         self._made: dict[str, bytes] = {}
         self._may_store = True
 
@@ -164,7 +167,7 @@ class Outputs:
         job = self._job
         self._may_store = self._load_plugins()
         with ir.collect_diagnostics() as diagnostics:
-            program = compile_source(job.source, job.lowering)
+            program = compile_source(job.source, job.lowering, self._hooks)
         pass_on(diagnostics)
         for warning in (found for found in diagnostics if found.severity == "warning"):
             self._may_store = False  # A hit would be silent.

@@ -91,6 +91,17 @@ def test_the_page_ends_at_a_failing_pass(
     assert failure in page
 
 
+def test_a_traced_pass_runs_once_and_for_the_target(command, axpy, tmp_path):
+    (tmp_path / "greet.py").write_text(
+        "import lowerdeck\n"
+        "class Greet(lowerdeck.TargetPass):\n"
+        "    name = 'greet'\n"
+        "    def run(self, module): print(self.chip)\n"
+    )
+    words = ["compile", axpy, "--target", "gfx942", "--plugin", "greet.py", "--passes", "greet"]
+    assert command("lowerdeck", *words, "-o", "out.s", "--trace", "t.html").stdout == "gfx942\n"
+
+
 def test_the_page_never_replaces_the_input(command, tmp_path):
     (tmp_path / "in.mlir").write_text(SOURCE)
     assert command("lowerdeck-opt", "in.mlir", "--trace", "in.mlir").returncode == 2
