@@ -32,13 +32,6 @@ def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
         "--device", choices=("sim", "cuda"), default="sim", help="where to run (default: sim)"
     )
     add_launch_arguments(parser)
-    parser.add_argument(
-        "--expected-output",
-        action="append",
-        default=[],
-        metavar="VALUE",
-        help="what the next output must be, as for `lowerdeck run`; it checks the -O0 lowering too",
-    )
     add_tolerance_arguments(parser)
     add_simulator_arguments(parser)
 
@@ -51,15 +44,7 @@ def experiment_from(args: argparse.Namespace, chip: str) -> Experiment:
         raise CommandLineError("--shuffle needs --device sim")
     invocation, tolerance = invocation_from(args), tolerance_from(args)
     chip = get_target(chip).chip
-    return Experiment(
-        chip,
-        invocation,
-        args.device,
-        tolerance,
-        args.shuffle,
-        args.step_limit,
-        args.expected_output,
-    )
+    return Experiment(chip, invocation, args.device, tolerance, args.shuffle, args.step_limit)
 
 
 def experiment_flags(args: argparse.Namespace) -> list[str]:

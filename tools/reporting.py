@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from lowerdeck.debug.isolation import DEFAULT_PASS_TIMEOUT, Isolation
+from lowerdeck.debug.isolation import DEFAULT_PASS_TIMEOUT, REPRODUCER_FOLDER_SETTING, Isolation
 from lowerdeck.errors import CompileError, CompilerCrash, Error, FileError
 from lowerdeck.files import write_atomically
 
@@ -33,9 +33,9 @@ def add_isolation_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--reproducer-dir",
-        default=".",
+        default=os.environ.get(REPRODUCER_FOLDER_SETTING, "."),
         metavar="DIR",
-        help="where a crash leaves its reproducer (default: the current folder)",
+        help=f"where a crash leaves its reproducer (default: ${REPRODUCER_FOLDER_SETTING}, or .)",
     )
     group.add_argument(
         "--no-isolation",

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lowerdeck.errors import CompileError
@@ -29,6 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     debug_arguments.add_search_arguments(parser)
     add("--against", metavar="TEXT", help="a second pipeline, to compare the first with")
     add("-o", dest="output", metavar="OUT", help="write a reproducer for `lowerdeck reduce`")
+    add(
+        "--expected-output",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="what the next output must be, as for `lowerdeck run`; it checks the -O0 lowering too",
+    )
     add_compile_arguments(parser)
     debug_arguments.add_experiment_arguments(parser)
 
@@ -41,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
     refuse_overwriting([args.output], [args.file, *args.plugins])
     experiment = debug_arguments.experiment_from(args, args.target)
+    experiment = replace(experiment, expected=args.expected_output)
     debug_arguments.load_plugins(args)
     source, pipeline = Source.read(args.file), debug_arguments.pipeline_from(args)
     with progress_counter("bisecting", "steps") as bar:

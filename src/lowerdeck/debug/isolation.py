@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lowerdeck.pipelines.pipeline import Pipeline
 
 DEFAULT_PASS_TIMEOUT = 120.0
+REPRODUCER_FOLDER_SETTING = "LOWERDECK_REPRODUCER_DIR"
+"""The default of the commands' `--reproducer-dir`."""
 
 _T = TypeVar("_T")
 

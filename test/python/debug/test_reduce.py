@@ -82,6 +82,14 @@ def test_a_script(reduce):
     assert len(ops) <= 5
 
 
+def test_a_script_that_crashes_the_compiler_leaves_no_reproducers(reduce, faulty_plugin, tmp_path):
+    (tmp_path / "in.mlir").write_text("%x = arith.constant 1.0 : f32\n%y = math.exp %x : f32")
+    script = f"lowerdeck-opt $0 --plugin {faulty_plugin} --fail 2>&1 | grep -q KeyError"
+    _, ops = reduce("in.mlir", "--test", f"sh -c '{script}'")
+    assert "math.exp" in ops
+    assert not list(tmp_path.glob("lowerdeck-crash-*"))
+
+
 @pytest.mark.parametrize("passes", ["convert-scf-to-cf", "lower-to-nvvm{opt-level=0}"])
 def test_control_flow_is_straightened(command, reduce, passes):
     command("lowerdeck-opt", INPUTS / "softmax.mlir", "-p", passes, "-o", "branching.mlir")

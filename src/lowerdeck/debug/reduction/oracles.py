@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from lowerdeck import ir
+from lowerdeck.debug.isolation import REPRODUCER_FOLDER_SETTING
 from lowerdeck.debug.reduction.crash_site import crash_site, printing_native_stack
 from lowerdeck.debug.reproducer import Reproducer
 from lowerdeck.debug.supervisor import Crashed, supervise
@@ -80,7 +81,7 @@ class WrongResult:
     def __call__(self, case: Case) -> str | None:
         experiment = self.experiment
         reference = experiment.run(experiment.lower(ir.to_bytecode(ir.parse(case.text))))[0]
-        if reference.findings or reference.failure or reference.unexpected:
+        if reference.findings or reference.failure:
             return None
         results = experiment.run(experiment.lower(ir.to_bytecode(case.compile())))
         if (found := experiment.difference(results, reference)) is None:
@@ -102,8 +103,10 @@ class Script:
     def __call__(self, case: Case) -> str | None:
         path = os.path.join(self.folder, f"candidate-{os.getpid()}.mlir")
         replace(self.template, ir=case.text, pipeline=str(case.pipeline)).save(path)
+        # A script that looks for a crash would leave a reproducer behind at every try.
+        settings = {**os.environ, REPRODUCER_FOLDER_SETTING: self.folder}
         try:
-            status = subprocess.call([*self.command, path], stdin=subprocess.DEVNULL)
+            status = subprocess.call([*self.command, path], stdin=subprocess.DEVNULL, env=settings)
         except OSError as failure:
             raise FileError(f"cannot run {self.command[0]}: {failure.strerror}") from None
         finally:
