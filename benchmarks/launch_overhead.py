@@ -49,6 +49,8 @@ def main() -> None:
     kernel, grid, block = program.kernels["axpy"], (SIZE // BLOCK, 1, 1), (BLOCK, 1, 1)
     x, y = torch.rand(SIZE, device="cuda"), torch.rand(SIZE, device="cuda")
     fresh = itertools.cycle(torch.rand(DISTINCT_TENSORS, SIZE, device="cuda").unbind())
+    matmul = lowerdeck.compile(BENCHMARKS / "linalg/untuned/matmul_small_f16.mlir", "sm_90a")
+    a, b = (torch.rand(p.shape, device="cuda").half() for p in matmul.functions["main"].parameters)
     contenders: dict[str, Callable[[], object]] = {
         "Triton": lambda: triton_axpy[grid](x, y, SIZE, BLOCK),
         "kernel.launch": lambda: kernel.launch(x, y, grid=grid, block=block),
@@ -58,6 +60,8 @@ def main() -> None:
         "kernel.launch, new addresses": lambda: kernel.launch(
             x, next(fresh), grid=grid, block=block
         ),
+        "torch.matmul": lambda: a @ b,
+        "program.run, matmul": lambda: matmul.run("main", a, b),
     }
     expected = y + 2.5 * x * 4
     for call in contenders.values():

@@ -142,6 +142,8 @@ class CudaDevice(Device):
         return bytes(self._in_context(tensor_maps.encode_for_cuda, tensor_map))
 
     def _in_context(self, function: Callable[..., Any], *arguments: object) -> Any:
+        if driver.cuCtxGetCurrent()[1] == self._context:
+            return function(*arguments)
         _check(driver.cuCtxPushCurrent(self._context))
         try:
             return function(*arguments)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from lowerdeck.errors import LaunchError
 from lowerdeck.runtime import arguments as checks
@@ -13,17 +13,14 @@ from lowerdeck.runtime.code import Code
 from lowerdeck.runtime.device import Device, Launch, Start, Stream
 from lowerdeck.runtime.elements import get_element
 from lowerdeck.runtime.layout import Choice, Layout
+from lowerdeck.runtime.memo import remember
 from lowerdeck.runtime.placement import Devices, Placement, Work
 from lowerdeck.runtime.spec import Entry, KernelSpec, Parameter
 from lowerdeck.runtime.view import View
 from lowerdeck.targets import Target
 
-T = TypeVar("T")
-
 Request = tuple[Extents, Extents, Extents | None, int]
 """A launch's grid, block, cluster and dynamic workgroup bytes, before they are checked."""
-
-_REMEMBERED = 1024
 
 
 class Kernel:
@@ -164,11 +161,3 @@ class Kernel:
         if device.ordinal is not None:  # A simulator is too large to keep alive.
             choice.starts[device] = start
         return start
-
-
-def remember(memory: dict[Any, T], key: object, value: T) -> T:
-    """Keeps `memory` small. Forgetting everything at once costs nothing on the way there."""
-    if len(memory) >= _REMEMBERED:
-        memory.clear()
-    memory[key] = value
-    return value

@@ -17,6 +17,7 @@ from lowerdeck.errors import LaunchError
 from lowerdeck.runtime import arguments
 from lowerdeck.runtime.device import Device, LaunchShape, Start
 from lowerdeck.runtime.elements import get_element
+from lowerdeck.runtime.memo import remember
 from lowerdeck.runtime.spec import Entry, KernelSpec, Parameter, Precondition
 from lowerdeck.runtime.tensor_map import TensorMapType
 from lowerdeck.runtime.view import View
@@ -67,6 +68,16 @@ class _Array:
     after_pointers: list[bytes] | None
     """The rest of its descriptor; None where only a pointer is passed."""
     tensor_map: TensorMapType | None
+    encodings: dict[tuple[int | None, int], bytes] = field(default_factory=dict)
+    """Its tensor maps, by GPU and address. Making one takes longer than a launch."""
+
+    def encode_tensor_map(self, address: int, device: Device) -> bytes:
+        if known := self.encodings.get((device.ordinal, address)):
+            return known
+        assert self.tensor_map
+        tensor_map = self.tensor_map.over(address, self.view.shape, self.view.strides)
+        encoded = device.encode_tensor_map(tensor_map)
+        return remember(self.encodings, (device.ordinal, address), encoded)
 
 
 class Layout:
@@ -113,8 +124,7 @@ class Layout:
                 elif array.after_pointers:
                     encoded[slot] = encoded[slot + 1] = _word(value.address + array.base)
                 elif array.tensor_map:
-                    tensor_map = array.tensor_map.over(value.address, value.shape, value.strides)
-                    encoded[slot] = device.encode_tensor_map(tensor_map)
+                    encoded[slot] = array.encode_tensor_map(value.address, device)
                 else:
                     encoded[slot] = _word(value.address + array.base)
         except LaunchError as error:

@@ -12,7 +12,6 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from lowerdeck.errors import DeviceError, LaunchError
 
@@ -151,7 +150,6 @@ class TensorMap:
         return cls(type_, address, shape, strides)
 
 
-@lru_cache(maxsize=1024)
 def encode_for_cuda(tensor_map: TensorMap) -> bytes:
     """The driver's encoding. A CUDA context must be current."""
     from cuda.bindings import driver

@@ -17,7 +17,8 @@ from lowerdeck.runtime.host.call import Launcher, bind
 from lowerdeck.runtime.host.heap import Buffer, Heap
 from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Block, Global, HostFunction, Step
 from lowerdeck.runtime.host.replay import Recording, call_key, can_be_replayed
-from lowerdeck.runtime.kernel import Kernel, remember
+from lowerdeck.runtime.kernel import Kernel
+from lowerdeck.runtime.memo import remember
 from lowerdeck.runtime.placement import Work
 from lowerdeck.runtime.staging import copy_elements, download, fill_elements
 from lowerdeck.runtime.view import View, row_major_strides
