@@ -16,9 +16,6 @@ from lowerdeck.passes.contraction.copies.base import CopyEngine, Feed
 from lowerdeck.passes.contraction.epilogue import TileWriter, compute_outputs, store_outputs
 from lowerdeck.passes.contraction.packing import in_chunks
 from lowerdeck.passes.contraction.problem import Contraction, Operand
-from lowerdeck.passes.contraction.product import Product
-from lowerdeck.passes.contraction.schedule import Plan
-from lowerdeck.passes.contraction.selection import engine_for
 from lowerdeck.passes.contraction.tiling import Tiling, subscripts
 from lowerdeck.passes.hopper.asynchronous import SWIZZLE_ALIGNMENT
 from lowerdeck.targets import Target
@@ -27,11 +24,10 @@ _ADDING_THREADS = 256
 
 
 def emit_contraction(
-    problem: Contraction, plan: Plan, target: Target, module: DeviceModule
+    problem: Contraction, engines: Sequence[CopyEngine], target: Target, module: DeviceModule
 ) -> None:
-    """At the current insertion point in host code. `choose_schedule` gave `plan`."""
-    matrices = Product.of(problem, target, plan.schedule.tf32)
-    assert matrices is not None
+    """At the current insertion point in host code. `choose_schedule` gave `engines`."""
+    matrices = engines[0].instruction.product
     with problem.location, ExitStack() as copies:
         operands = [
             copies.enter_context(
@@ -39,17 +35,20 @@ def emit_contraction(
             )
             for side in (matrices.lhs, matrices.rhs)
         ]
-        usual = engine_for(target, matrices, plan.schedule)
-        if plan.when_small is None:
-            _compute(module, problem, operands, usual)
-            return
-        finer = engine_for(target, replace(matrices, is_small=True), plan.when_small)
-        renamed = replace(problem, name=f"{problem.name}_small")
-        build.if_(
-            Index(target.units // 2).below(_count_tiles(usual)),
-            lambda: _compute(module, problem, operands, usual),
-            lambda: _compute(module, renamed, operands, finer),
-        )
+
+        def compute_with_first_that_fills_the_chip(engine: CopyEngine, *finer: CopyEngine) -> None:
+            suffix = "" if engine is engines[0] else f"_{engine.instruction.product.scale}"
+            named = replace(problem, name=problem.name + suffix)
+            if not finer:
+                _compute(module, named, operands, engine)
+                return
+            build.if_(
+                Index(target.units // 2).below(_count_tiles(engine)),
+                lambda: _compute(module, named, operands, engine),
+                lambda: compute_with_first_that_fills_the_chip(*finer),
+            )
+
+        compute_with_first_that_fills_the_chip(*engines)
 
 
 def _count_tiles(engine: CopyEngine) -> Index:

@@ -13,8 +13,7 @@ from lowerdeck.targets import Target
 CHUNK_BYTES = 16
 """Operands are copied in aligned chunks of this size."""
 
-_LARGE = 4096, 4
-_SMALL = 256, 1
+SCALES = {"large": (4096, 4), "medium": (1024, 1), "small": (256, 1)}
 """Guesses at a dynamic size: for the innermost loop of a group, and for any other loop."""
 
 
@@ -51,8 +50,8 @@ class Product:
     rhs: Side
     is_tf32: bool
     """Whether f32 operands go to the tensor cores, which cannot transpose them."""
-    is_small: bool = False
-    """Whether to expect that the dynamic sizes of the result are small."""
+    scale: str = "large"
+    """Which of `SCALES` to expect of the dynamic sizes."""
 
     @classmethod
     def of(cls, problem: Contraction, target: Target, allow_tf32: bool) -> Product | None:
@@ -84,13 +83,12 @@ class Product:
     def nominal_sizes(self) -> list[int]:
         """The size of each loop, with a guess for the dynamic ones."""
         innermost = self.lhs.free[-1], self.rhs.free[-1], self.depth[-1]
-
-        def guess(loop: int) -> int:
-            inner, outer = _SMALL if self.is_small and loop not in self.depth else _LARGE
-            return inner if loop in innermost else outer
-
+        inner, outer = SCALES[self.scale]
         sizes = (Index(size).static for size in self.problem.sizes)
-        return [guess(loop) if size is None else max(size, 1) for loop, size in enumerate(sizes)]
+        return [
+            (inner if loop in innermost else outer) if size is None else max(size, 1)
+            for loop, size in enumerate(sizes)
+        ]
 
     @property
     def element_bytes(self) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from lowerdeck.passes.options import Configurable, option
 
@@ -42,9 +42,3 @@ class Schedule(Configurable):
     @property
     def subgroup_tile(self) -> tuple[int, int]:
         return self.tile_m // self.subgroups_m, self.tile_n // self.subgroups_n
-
-
-class Plan(NamedTuple):
-    schedule: Schedule
-    when_small: Schedule | None = None
-    """For the calls whose dynamic sizes give `schedule` too few tiles to fill half the chip."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
+from lowerdeck import ir
 from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.errors import UsageError, unknown_name
 from lowerdeck.passes.contraction.copies import ENGINES
@@ -16,9 +17,9 @@ from lowerdeck.passes.contraction.cost import estimates
 from lowerdeck.passes.contraction.epilogue import staging_size
 from lowerdeck.passes.contraction.instructions import INSTRUCTIONS
 from lowerdeck.passes.contraction.problem import Contraction
-from lowerdeck.passes.contraction.product import Product
-from lowerdeck.passes.contraction.schedule import Plan, Schedule
-from lowerdeck.targets import Target
+from lowerdeck.passes.contraction.product import SCALES, Product
+from lowerdeck.passes.contraction.schedule import Schedule
+from lowerdeck.targets import TARGETS, Target
 
 _MOST_STAGES = 16
 _SCHEDULERS = 4
@@ -26,25 +27,52 @@ _SCHEDULERS = 4
 _BAND_ROWS = 2048
 _SPARE_SHARED_BYTES = 1024
 """For mbarriers, and for the gaps that alignment leaves."""
+_WORTH_A_WARNING = 2**30
+"""The multiply-adds from which the matrix instruction, and not the launch, sets the time."""
 
 
 def choose_schedule(
     problem: Contraction, target: Target, overrides: Mapping[str, str]
-) -> Plan | None:
-    """The best schedule that has the options in `overrides`; None if `problem` is no product."""
+) -> list[CopyEngine] | None:
+    """The best schedule that has the options in `overrides`; None if `problem` is no product.
+
+    With dynamic sizes, schedules with ever finer tiles may follow it.
+    """
     fixed = _parse(overrides)
     product = Product.of(problem, target, fixed.get("tf32", False))
     if product is None or not any(kind.supports(target, product) for kind in INSTRUCTIONS.values()):
         return None
-    schedule = _fastest(target, product, fixed)
-    if product.is_static:
-        return Plan(schedule)
-    small = _fastest(target, replace(product, is_small=True), fixed)
-    is_finer = small.tile_m * small.tile_n < schedule.tile_m * schedule.tile_n
-    return Plan(schedule, small if is_finer else None)
+    if "instruction" not in fixed and prod(product.nominal_sizes) >= _WORTH_A_WARNING:
+        _warn_of_a_faster_variant(target, product)
+    engines: list[CopyEngine] = []
+    for scale in [product.scale] if product.is_static else SCALES:
+        engine = _fastest(target, replace(product, scale=scale), fixed)
+        if not engines or _tile_size(engine) < _tile_size(engines[-1]):
+            engines.append(engine)
+    return engines
 
 
-def _fastest(target: Target, product: Product, fixed: dict[str, Any]) -> Schedule:
+def _warn_of_a_faster_variant(target: Target, product: Product) -> None:
+    """A chip's `a` target runs on the same cards. It gives up only running on later ones."""
+    variant = TARGETS.get(f"{target.chip}a", target)
+    ours, theirs = _best_instruction(target, product), _best_instruction(variant, product)
+    if ours != theirs:
+        ir.warning(
+            product.problem.location,
+            f"this product is faster with the target {variant.chip}, which has {theirs} "
+            f"and runs on every {target.chip} GPU",
+        )
+
+
+def _best_instruction(target: Target, product: Product) -> str:
+    return next(name for name, kind in INSTRUCTIONS.items() if kind.supports(target, product))
+
+
+def _tile_size(engine: CopyEngine) -> int:
+    return engine.instruction.schedule.tile_m * engine.instruction.schedule.tile_n
+
+
+def _fastest(target: Target, product: Product, fixed: dict[str, Any]) -> CopyEngine:
     candidates = [(_obstacle(engine), engine) for engine in _candidates(target, product, fixed)]
     usable = [engine for obstacle, engine in candidates if obstacle is None]
     if not usable:
@@ -53,10 +81,10 @@ def _fastest(target: Target, product: Product, fixed: dict[str, Any]) -> Schedul
 
     may_split = "splits" not in fixed
     timed = [pair for engine in usable for pair in estimates(engine, may_split)]
-    return min(timed, key=lambda pair: pair[0])[1]
+    return _engine_for(target, product, min(timed, key=lambda pair: pair[0])[1])
 
 
-def engine_for(target: Target, product: Product, schedule: Schedule) -> CopyEngine:
+def _engine_for(target: Target, product: Product, schedule: Schedule) -> CopyEngine:
     return ENGINES[schedule.copies](INSTRUCTIONS[schedule.instruction](target, product, schedule))
 
 
@@ -77,8 +105,7 @@ def _parse(overrides: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _candidates(target: Target, product: Product, fixed: dict[str, Any]) -> Iterator[CopyEngine]:
-    best = next(name for name, kind in INSTRUCTIONS.items() if kind.supports(target, product))
-    kind = INSTRUCTIONS[fixed.get("instruction", best)]
+    kind = INSTRUCTIONS[fixed.get("instruction") or _best_instruction(target, product)]
     engines = [name for name, engine in ENGINES.items() if engine.is_on(target)]
     shapes = [shape._asdict() for shape in kind.shapes(target, product)]
     # The shapes that agree best with the overrides come first, to explain a refusal.
@@ -95,7 +122,7 @@ def _candidates(target: Target, product: Product, fixed: dict[str, Any]) -> Iter
             "blocks": target.units,
             "cluster": cluster,
         }
-        engine = engine_for(target, product, Schedule(**defaults | shape | fixed))
+        engine = _engine_for(target, product, Schedule(**defaults | shape | fixed))
         yield engine if "stages" in fixed else _with_stages_that_fit(engine)
 
 
@@ -106,7 +133,7 @@ def _with_stages_that_fit(engine: CopyEngine) -> CopyEngine:
     target, schedule = instruction.target, instruction.schedule
     room = (target.max_shared_bytes - _shared_bytes(engine)) // _stage_bytes(engine)
     stages = max(min(schedule.stages + room, engine.most_stages), engine.fewest_stages)
-    return engine_for(target, instruction.product, replace(schedule, stages=stages))
+    return _engine_for(target, instruction.product, replace(schedule, stages=stages))
 
 
 def _stage_bytes(engine: CopyEngine) -> int:

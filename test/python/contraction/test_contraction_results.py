@@ -84,10 +84,10 @@ def test_one_program_takes_any_sizes(chip):
 
 
 @pytest.mark.parametrize("device", ["sim", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_dynamic_sizes_choose_between_two_kernels(device):
+def test_dynamic_sizes_choose_among_three_kernels(device):
     program = matmul(1, 1, 1, dynamic=True).compile("sm_90a")
-    assert {"main_contraction", "main_contraction_small"} <= program.kernels.keys()
-    for rows in (9, 67 * 128 - 3):
+    assert {f"main_contraction{s}" for s in ("", "_medium", "_small")} <= program.kernels.keys()
+    for rows in (9, 67 * 64 - 3, 67 * 128 - 3):
         assert_right(matmul(rows, 8, 8), program, device)
 
 

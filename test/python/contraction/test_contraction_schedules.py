@@ -6,6 +6,7 @@ import pytest
 from contraction_cases import Case, matmul
 
 import lowerdeck
+from lowerdeck.errors import CompileWarning
 
 
 def schedule_of(case, chip, overrides=""):
@@ -13,6 +14,7 @@ def schedule_of(case, chip, overrides=""):
     return dict(option.split("=") for option in text.split())
 
 
+@pytest.mark.filterwarnings("ignore:.*faster with the target")
 @pytest.mark.parametrize(
     ("chip", "instructions"),
     [
@@ -42,6 +44,15 @@ def test_amd_uses_matrix_instructions_without_spills(case, chip, instruction):
     assert instruction in assembly
     spills = re.findall(r"\.(?:[sv]gpr_spill_count|private_segment_fixed_size): +(\d+)", assembly)
     assert set(spills) == {"0"}
+
+
+def test_a_large_product_names_the_faster_target_for_its_chip(recwarn):
+    matmul(64, 64, 64).compile("sm_90")
+    matmul(2048, 2048, 2048, element="f32").compile("sm_90")
+    matmul(2048, 2048, 2048).compile("sm_90", "instruction=mma")
+    assert not recwarn
+    with pytest.warns(CompileWarning, match="faster with the target sm_90a"):
+        matmul(2048, 2048, 2048).compile("sm_90")
 
 
 def test_f32_stays_f32():
