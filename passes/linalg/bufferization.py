@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.ir import build
+from lowerdeck.ir.constants import is_resource
 from lowerdeck.passes.linalg import host_code
 from lowerdeck.passes.linalg.host_code import is_tensor
 from lowerdeck.passes.linalg.tensors import fuse_on_tensors
@@ -23,6 +24,7 @@ def bufferize(module: ir.Operation) -> None:
     for function in host_code.functions_with_tensors(module):
         result_types[ir.symbol_name(function)] = ir.attribute(function, "function_type").results
         _protect_arguments(function)
+        _lower_front_end_leftovers(function, module)
         fuse_on_tensors(function)
     ir.run_native(module, _BUFFERIZE)
 
@@ -62,11 +64,29 @@ def _protect_arguments(function: ir.Operation) -> None:
             op.erase()
 
 
+def _lower_front_end_leftovers(function: ir.Operation, module: ir.Operation) -> None:
+    """The ops that the usual lowerings to linalg leave behind."""
+    if ir.find(function, "tosa.const", "tosa.apply_scale"):
+        ir.run_native(function, "tosa-to-arith{include-apply-rescale}")
+    for load in ir.find(function, "ml_program.global_load", "ml_program.global_load_const"):
+        variable = ir.SymbolTable(module)[ir.attribute(load, "global")]
+        value = ir.attribute(variable, "value")
+        is_given = isinstance(value, ir.DenseElementsAttr) or is_resource(value)
+        if is_given and "is_mutable" not in variable.attributes:
+            with build.before(load):
+                constant = build.value("arith.constant", [], load.result.type, value=value)
+            load.result.replace_all_uses_with(constant)
+            load.erase()
+
+
 def _refuse_remaining_tensors(function: ir.Operation) -> None:
     for op in ir.walk(function):
         types = [value.type for value in (*op.operands, *op.results)]
         if any(map(is_tensor, types)) and not op.name.startswith("bufferization."):
-            raise ir.error(op, f"MLIR cannot bufferise {op.name}: write it with linalg.generic")
+            raise ir.error(
+                op,
+                f"MLIR cannot bufferise {op.name}: lower it to linalg.generic or to memrefs first",
+            )
 
 
 def _return_new_buffers(terminator: ir.Operation, old_types: Sequence[ir.Type]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.ir import build
-from lowerdeck.passes.codegen.index import Index
+from lowerdeck.passes.codegen.index import Index, product
 from lowerdeck.passes.linalg import combiners, expr
 from lowerdeck.passes.linalg.buffers import Sizes
 from lowerdeck.passes.linalg.expr import Apply, Compare, Element, Expr, Loop, Opaque
@@ -37,7 +37,9 @@ def input_count(generic: ir.Operation) -> int:
 
 def read_generic(generic: ir.Operation, sizes: Sizes) -> list[Nest]:
     maps = indexing_maps(generic)
-    counters = [expr.counter(size) for size in _loop_sizes(generic, maps, sizes)]
+    loop_sizes = _loop_sizes(generic, maps, sizes)
+    _require_windows_to_fit(generic, maps, loop_sizes, sizes)
+    counters = [expr.counter(size) for size in loop_sizes]
     operands: list[Expr] = [
         expr.element(operand, [_subscript(result, counters) for result in map_.results])
         if ir.is_memref(operand.type)
@@ -68,6 +70,28 @@ def _loop_sizes(generic: ir.Operation, maps: Sequence[ir.AffineMap], sizes: Size
                 message = f"dimension {axis} of operand {number} does not fit the other operands"
                 found[loop] = sizes.require_same(found.get(loop, size), size, message)
     return [found[loop] for loop in sorted(found)]
+
+
+def _require_windows_to_fit(
+    generic: ir.Operation, maps: Sequence[ir.AffineMap], loops: Sequence[Index], sizes: Sizes
+) -> None:
+    """Has host code check the last step's compound subscripts, as MLIR does for static sizes."""
+    is_static = all(size.static is not None for size in loops)
+    for number, (operand, map_) in enumerate(zip(generic.operands, maps, strict=True)):
+        for axis, result in enumerate(map_.results):
+            if isinstance(result, ir.AffineDimExpr) or (
+                is_static and not operand.type.is_dynamic_dim(axis)
+            ):
+                continue
+            subscript = ir.AffineMapAttr.get(ir.AffineMap.get(len(loops), 0, [result]))
+            last_step = [(size - 1).value for size in loops]
+            last = build.value("affine.apply", last_step, build.index_type(), map=subscript)
+            fits = Index(last).below(sizes.of(operand, axis))
+            build.op(
+                "cf.assert",
+                [build.arith("ori", fits, product(loops).equals(0))],
+                msg=f"dimension {axis} of operand {number} is too short for the other operands",
+            )
 
 
 def _subscript(affine: ir.AffineExpr, counters: Sequence[Expr]) -> Expr:

@@ -6,7 +6,7 @@ from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.linalg.generic import indexing_maps, input_count, reduces
 from lowerdeck.passes.linalg.host_code import assign, host_ops, keeping_schedules
-from lowerdeck.passes.linalg.padding import pad_in_one_pass
+from lowerdeck.passes.linalg.tensor_ops import rewrite_as_generic
 
 _GENERALIZE = "convert-elementwise-to-linalg,canonicalize,linalg-generalize-named-ops"
 _DROP_UNIT_LOOPS = "linalg-fold-unit-extent-dims,resolve-shaped-type-result-dims,canonicalize"
@@ -20,8 +20,7 @@ def fuse_on_tensors(function: ir.Operation) -> None:
     _erase_pins(function)
     with keeping_schedules(function):
         ir.run_native(function, _GENERALIZE)
-        for pad in [op for op in host_ops(function) if op.name == "tensor.pad"]:
-            pad_in_one_pass(pad)
+        rewrite_as_generic(host_ops(function))
         # MLIR's rewrites take each op to write all of its output once, and drop what it held.
         if scatters := [op for op in _generics(function) if not _covers_outputs(op)]:
             for generic in scatters:

@@ -88,8 +88,8 @@ func.func @either(%x: tensor<4xf32>, %first: i1) -> tensor<4xf32> {
 
 // -----
 
-func.func @no_buffer_form(%x: tensor<4xf32>) -> tensor<4xi32> {
-  // expected-error @below {{MLIR cannot bufferise tensor.bitcast}}
-  %y = tensor.bitcast %x : tensor<4xf32> to tensor<4xi32>
-  return %y : tensor<4xi32>
+func.func @no_buffer_form(%x: tensor<?xf32>) -> tensor<1xindex> {
+  // expected-error @below {{MLIR cannot bufferise shape.shape_of}}
+  %y = shape.shape_of %x : tensor<?xf32> -> tensor<1xindex>
+  return %y : tensor<1xindex>
 }

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Access, Effect, trace
-from lowerdeck.ir.constants import resource_bytes
+from lowerdeck.ir.constants import is_resource, resource_bytes
 from lowerdeck.runtime.elements import Element, find_element, get_element
 from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Global
 from lowerdeck.runtime.spec import KernelSpec
@@ -85,7 +85,7 @@ def read_global(op: ir.Operation) -> Global | None:
         content = bytes(element.size)
     elif isinstance(value, ir.DenseElementsAttr):
         content = _content(value, element)
-    elif str(value).startswith("dense_resource"):
+    elif is_resource(value):
         content = resource_bytes(value)
     if content is None or len(content) not in (element.size, element.size * math.prod(type_.shape)):
         return None

@@ -9,6 +9,10 @@ from lowerdeck import ir
 _BLOB = re.compile(r'"0x\w{8}(\w*)"')
 
 
+def is_resource(attribute: object) -> bool:
+    return str(attribute).startswith("dense_resource")
+
+
 def resource_bytes(attribute: ir.Attribute) -> bytes | None:
     """What a `dense_resource` holds; None if that was elided.
 

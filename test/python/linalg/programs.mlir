@@ -335,3 +335,51 @@ func.func @own_temporary(%x: memref<9x16xf32>, %y: memref<16x9xf32>) {
   memref.dealloc %t : memref<16x9xf32>
   return
 }
+
+// -----
+
+func.func @unsigned_bits(%x: tensor<?x5xf32>) -> tensor<?x5xui32> {
+  %bits = tensor.bitcast %x : tensor<?x5xf32> to tensor<?x5xui32>
+  %signless = builtin.unrealized_conversion_cast %bits : tensor<?x5xui32> to tensor<?x5xi32>
+  %twice = arith.addi %signless, %signless : tensor<?x5xi32>
+  %result = builtin.unrealized_conversion_cast %twice : tensor<?x5xi32> to tensor<?x5xui32>
+  return %result : tensor<?x5xui32>
+}
+
+// -----
+
+func.func @gather(%x: tensor<4x?x6xf32>, %at: tensor<?x2xi32>)
+    -> (tensor<?x?xf32>, tensor<?x1x?x1xf32>) {
+  %dropped = tensor.gather %x[%at] gather_dims([0, 2])
+      : (tensor<4x?x6xf32>, tensor<?x2xi32>) -> tensor<?x?xf32>
+  %kept = tensor.gather %x[%at] gather_dims([0, 2])
+      : (tensor<4x?x6xf32>, tensor<?x2xi32>) -> tensor<?x1x?x1xf32>
+  return %dropped, %kept : tensor<?x?xf32>, tensor<?x1x?x1xf32>
+}
+
+// -----
+
+ml_program.global private @offsets(dense<[1, 2, 3, 4]> : tensor<4xi32>) : tensor<4xi32>
+
+func.func @rescale(%x: tensor<4xi32>) -> tensor<4xi32> {
+  %offsets = ml_program.global_load_const @offsets : tensor<4xi32>
+  %multiplier = arith.constant 0x40000000 : i32
+  %shift = arith.constant 32 : i8
+  %result = linalg.map ins(%x, %offsets : tensor<4xi32>, tensor<4xi32>) outs(%x : tensor<4xi32>)
+      (%value: i32, %offset: i32, %unused: i32) {
+    %quarter = tosa.apply_scale %value, %multiplier, %shift {rounding_mode = SINGLE_ROUND}
+        : (i32, i32, i8) -> i32
+    %sum = arith.addi %quarter, %offset : i32
+    linalg.yield %sum : i32
+  }
+  return %result : tensor<4xi32>
+}
+
+// -----
+
+func.func @correlate(%x: tensor<?xf32>, %taps: tensor<?xf32>, %start: tensor<?xf32>)
+    -> tensor<?xf32> {
+  %result = linalg.conv_1d ins(%x, %taps : tensor<?xf32>, tensor<?xf32>)
+      outs(%start : tensor<?xf32>) -> tensor<?xf32>
+  return %result : tensor<?xf32>
+}

@@ -61,6 +61,11 @@ def insert_and_return(x):
     return patched, x
 
 
+def gather(x, at):
+    slices = x[at[:, 0], :, at[:, 1]]
+    return slices, slices[:, None, :, None]
+
+
 def softmax(x):
     return np.exp(x) / np.exp(x).sum(1, keepdims=True)
 
@@ -109,6 +114,10 @@ ON_TENSORS = {
     "matrix_power": ([floats(8, 8), 3], lambda x, steps: np.linalg.matrix_power(x, steps + 1)),
     "tiled_by_hand": ([floats(4, 8)], np.negative),
     "squared_magnitude": ([floats(20), floats(20)], lambda re, im: re**2 + im**2),
+    "unsigned_bits": ([floats(3, 5)], lambda x: 2 * x.view(np.uint32)),
+    "gather": ([floats(4, 5, 6), integers(0, 4, 7, 2)], gather),
+    "rescale": ([integers(-99, 99, 4)], lambda x: (x + 2) // 4 + [1, 2, 3, 4]),
+    "correlate": ([floats(9), floats(3), floats(7)], lambda x, t, s: s + np.correlate(x, t)),
 }
 
 # Each gives what the last argument must hold afterwards.
@@ -162,6 +171,14 @@ def test_memref_arguments_may_be_one_buffer():
 def test_dynamic_sizes_must_agree():
     with pytest.raises(lowerdeck.Error, match="dimension 0 of operand 1 does not fit"):
         compiled("add_twice").run("add_twice", floats(5, 12), floats(4, 12), device="sim")
+
+
+def test_a_dynamic_window_must_fit_unless_it_is_never_read():
+    program = compiled("correlate")
+    with pytest.raises(lowerdeck.Error, match="dimension 0 of operand 0 is too short"):
+        program.run("correlate", floats(9), floats(3), floats(8), device="sim")
+    [result] = program.run("correlate", floats(1), floats(3), floats(0), device="sim")
+    assert result.size == 0
 
 
 @pytest.mark.parametrize("length", ["40", "?"])
