@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
-import statistics
-import subprocess
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import lowerdeck
+from harness.clock import command, median_milliseconds
 
 IREE_FLAGS = (
     "--iree-hal-target-device=cuda",
@@ -20,22 +17,8 @@ IREE_FLAGS = (
 )
 
 
-def median_milliseconds(call: Callable[[], object], repeats: int) -> float:
-    call()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times)
-
-
 def in_this_process(path: Path, target: str) -> str:
     return lowerdeck.compile(path, target).assembly
-
-
-def command(*arguments: str | Path) -> Callable[[], object]:
-    return partial(subprocess.run, arguments, check=True, stdout=subprocess.DEVNULL)
 
 
 def main() -> None:
@@ -52,7 +35,7 @@ def main() -> None:
             partial(in_this_process, path, options.target),
             command("lowerdeck", "compile", path, "--target", options.target),
         )
-        peer, *ours = (median_milliseconds(call, options.repeats) for call in calls)
+        peer, *ours = median_milliseconds(calls, options.repeats)
         cells = " | ".join(f"{each:.0f} ({peer / each:.1f}x)" for each in ours)
         print(f"| {path.stem} | {peer:.0f} | {cells} |", flush=True)
 
