@@ -150,6 +150,26 @@ def test_a_nan_that_is_selected_away_is_not_blamed():
     assert note.message.startswith("in 'math.log'")
 
 
+def test_vectors_are_shown_on_one_line_under_the_right_op():
+    source = Source(
+        "square.mlir",
+        """gpu.module @m {
+          gpu.func @square(%x: memref<16xf16>) kernel {
+            %t = gpu.thread_id x
+            %i = arith.muli %t, %t : index loc("fused.py":1:1)
+            %v = vector.load %x[%i] : memref<16xf16>, vector<16xf16>
+            %w = arith.mulf %v, %v : vector<16xf16> loc("fused.py":1:1)
+            vector.store %w, %x[%i] : memref<16xf16>, vector<16xf16>
+            gpu.return
+          }
+        }""",
+    )
+    runner = Runner(Experiment("sm_90", Invocation(kernel="square", inputs=("16xf16=300",))))
+    [note] = bisect(source, Pipeline(), runner).notes
+    assert note.message.startswith("in 'arith.mulf'")
+    assert f"from ([{', '.join(['300.0'] * 16)}] : f16" in note.message
+
+
 def test_a_nan_in_an_argument():
     runner = Runner(Experiment("sm_90", Invocation(inputs=("2x128xf32=nan",))))
     verdict = bisect(SOFTMAX, Pipeline(), runner)

@@ -37,14 +37,19 @@ class Sighting:
         """A note that calls the op by its name in `module`, from which it was lowered."""
         place = self.event.location
         names = {
-            op.name.partition(".")[2]: op.name
+            _letters(op.name): op.name
             for op in ir.walk(module)
             if place is not None and ir.source_location(op) == place
         }
-        nearest = get_close_matches(self.instruction.rpartition(".")[2], names, n=1, cutoff=0)
+        nearest = get_close_matches(_letters(self.instruction), names, n=1, cutoff=0)
         name = names[nearest[0]] if nearest else self.instruction
         lowered = "" if name == self.instruction else f" (lowered to '{self.instruction}')"
         return Diagnostic("note", place, f"in '{name}'{lowered}, {self.event}")
+
+
+def _letters(op_name: str) -> str:
+    """Sorted, so that `llvm.fmul` is nearer to `arith.mulf` than to `arith.muli`."""
+    return "".join(sorted(op_name.rpartition(".")[2]))
 
 
 def _sight(threads: Threads, row: int, operands: Sequence[Value], result: Array) -> Sighting:
@@ -58,7 +63,8 @@ def _sight(threads: Threads, row: int, operands: Sequence[Value], result: Array)
 
 def _format(value: Array, row: int) -> str:
     own = value[row if len(value) > 1 else 0]
-    return f"{own!s} : {_FLOAT_NAMES[value.dtype]}" if _is_float(value) else str(own)
+    text = f"[{', '.join(map(str, own.flat))}]" if np.ndim(own) else str(own)
+    return f"{text} : {_FLOAT_NAMES[value.dtype]}" if _is_float(value) else text
 
 
 def _is_float(value: Array) -> bool:
