@@ -13,6 +13,7 @@ from lowerdeck.passes.linalg import combiners, expr
 from lowerdeck.passes.linalg.buffers import Sizes
 from lowerdeck.passes.linalg.expr import Apply, Compare, Element, Expr, Loop, Opaque
 from lowerdeck.passes.linalg.nest import Nest, Store, loops_among
+from lowerdeck.passes.linalg.pair_searches import as_pair_search
 from lowerdeck.passes.linalg.selections import as_selection
 
 _WITHOUT_EFFECT = ("arith.", "math.", "complex.", "index.", "scf.", "ub.", "linalg.")
@@ -123,8 +124,10 @@ def _unordered(nest: Nest) -> Nest | None:
     stores = [_finished(store, nest, accumulators) for store in nest.stores]
     finished: list[Store] | None = [store for store in stores if store is not None]
     if None in stores:
-        is_search = len(nest.reduced) == 1 and accumulators == nest.targets
-        finished = as_selection(nest.stores, nest.reduced[0]) if is_search else None
+        if not nest.reduced or accumulators != nest.targets:
+            return None
+        search = nest.stores, nest.reduced
+        finished = as_selection(*search) or as_pair_search(*search)
     if finished is None:
         return None
     unordered = replace(nest, stores=tuple(finished), ordered=False)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lowerdeck import ir
+from lowerdeck.passes.codegen.index import product
 from lowerdeck.passes.linalg import combiners, expr
 from lowerdeck.passes.linalg.expr import Compare, Element, Expr, Loop, apply, compare, select
 from lowerdeck.passes.linalg.nest import Store
@@ -38,8 +39,8 @@ class _Contest:
         return self.predicate.endswith("e")
 
 
-def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
-    """The final values of accumulating `stores` over `loop`, if together they are a search."""
+def as_selection(stores: Sequence[Store], loops: Sequence[Loop]) -> list[Store] | None:
+    """The final values of accumulating `stores` over `loops`, if together they are a search."""
     accumulators = [store.target for store in stores]
     contest = _find_contest(stores)
     if contest is None or combiners.reads_any(contest.candidate, accumulators):
@@ -54,14 +55,13 @@ def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
     if not by_combiner and _taken(kept, holder, contest) != candidate:
         return None
 
-    best = combiners.reduce(best_of[0], candidate, [loop])
-    fits_a_key = ir.bit_width(candidate.type) <= 32 and 0 < (loop.size.static or 0) < _STEPS_IN_KEY
-    winner = _by_key(contest, loop) if fits_a_key else _by_second_pass(contest, best, loop)
-    found = compare(
-        "ult", winner, apply("arith.index_cast", expr.extent(loop.size), type_=winner.type)
-    )
+    best = combiners.reduce(best_of[0], candidate, loops)
+    steps = product(loop.size for loop in loops)
+    fits_a_key = ir.bit_width(candidate.type) <= 32 and 0 < (steps.static or 0) < _STEPS_IN_KEY
+    winner = _by_key(contest, loops) if fits_a_key else _by_second_pass(contest, best, loops)
+    found = compare("ult", winner, apply("arith.index_cast", expr.extent(steps), type_=winner.type))
     won = apply("arith.andi", compare(contest.predicate, best, holder), found)
-    at_winner = expr.substitution({loop: apply("arith.index_cast", winner, type_=loop.type)})
+    at_winner = expr.substitution(_counters_at(winner, loops))
 
     results = []
     for store in stores:
@@ -72,7 +72,7 @@ def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
                 return None
             value = select(won, expr.rewrite([taken], at_winner)[0], store.target)
         elif by_combiner:
-            value = combiners.as_reduction(kept, holder, accumulators, [loop])
+            value = combiners.as_reduction(kept, holder, accumulators, loops)
         else:
             value = select(compare(contest.predicate, best, holder), best, holder)
         if value is None:
@@ -81,7 +81,25 @@ def as_selection(stores: Sequence[Store], loop: Loop) -> list[Store] | None:
     return results
 
 
-def _by_key(contest: _Contest, loop: Loop) -> Expr:
+def _step_number(loops: Sequence[Loop]) -> Expr:
+    """As an i64, in the order in which the loops would run."""
+    number: Expr = loops[0]
+    for loop in loops[1:]:
+        number = apply("arith.addi", apply("arith.muli", number, expr.extent(loop.size)), loop)
+    return apply("arith.index_cast", number, type_=ir.IntegerType.get_signless(64))
+
+
+def _counters_at(step: Expr, loops: Sequence[Loop]) -> dict[Loop, Expr]:
+    """The inverse of `_step_number`."""
+    rest = apply("arith.index_cast", step, type_=loops[0].type)
+    counters: dict[Loop, Expr] = {}
+    for loop in reversed(loops[1:]):
+        size = expr.extent(loop.size.max(1))
+        counters[loop], rest = apply("arith.remui", rest, size), apply("arith.divui", rest, size)
+    return counters | {loops[0]: rest}
+
+
+def _by_key(contest: _Contest, loops: Sequence[Loop]) -> Expr:
     """The winning step in one pass, from an i64 that has the value's rank above the step."""
     i32, i64 = map(ir.IntegerType.get_signless, (32, 64))
     value = combiners.widened(contest.candidate)
@@ -99,22 +117,22 @@ def _by_key(contest: _Contest, loop: Loop) -> Expr:
         rank = _with("xori", rank, -1)
 
     tie_break = 0 if contest.ties_win else _STEPS_IN_KEY - 1
-    step = _with("xori", apply("arith.index_cast", loop, type_=i64), tie_break)
+    step = _with("xori", _step_number(loops), tie_break)
     key: Expr = apply("arith.ori", _with("muli", rank, _STEPS_IN_KEY), step)
     if isinstance(value.type, ir.FloatType):
         key = select(compare("uno", value, value), expr.number(-(2**63), i64), key)
-    best_key = combiners.reduce("maxsi", key, [loop])
+    best_key = combiners.reduce("maxsi", key, loops)
     return _with("xori", _with("andi", best_key, _STEPS_IN_KEY - 1), tie_break)
 
 
-def _by_second_pass(contest: _Contest, best: Expr, loop: Loop) -> Expr:
+def _by_second_pass(contest: _Contest, best: Expr, loops: Sequence[Loop]) -> Expr:
     """The winning step, or a number that is no step."""
     i64 = ir.IntegerType.get_signless(64)
     is_best = compare(
         "oeq" if isinstance(best.type, ir.FloatType) else "eq", contest.candidate, best
     )
-    step = select(is_best, apply("arith.index_cast", loop, type_=i64), expr.number(-1, i64))
-    return combiners.reduce("maxsi" if contest.ties_win else "minui", step, [loop])
+    step = select(is_best, _step_number(loops), expr.number(-1, i64))
+    return combiners.reduce("maxsi" if contest.ties_win else "minui", step, loops)
 
 
 def _with(name: str, value: Expr, number: int | float) -> Expr:
