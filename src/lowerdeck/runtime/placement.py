@@ -198,6 +198,7 @@ def _reader_for(kind: type) -> _Reader:
         return _torch_reader(sys.modules["torch"])
     for ancestor, reader in [
         ("numpy.ndarray", Placement._read_numpy),
+        ("numpy.generic", Placement._read_other),  # A scalar, though it may have `__dlpack__`.
         ("cupy.ndarray", Placement._read_cupy),
         ("lowerdeck.DeviceArray", Placement._read_result),
     ]:
