@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["error", "warning", "note", "remark"]
 
 _EXCERPT_WIDTH = 160
+_FROM_A_WALK = "Exception raised in callback"
+"""How the bindings' `walk` begins its error, which goes on with the whole traceback as text."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,14 @@ class Error(Exception):
     """The base of every error that lowerdeck raises."""
 
     exit_status = 1
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A plugin's subclass travels as one of ours, since the receiver has not loaded it."""
+        if type(self).__module__.startswith("lowerdeck."):
+            return super().__reduce__()
+        if isinstance(self, CompileError):
+            return CompileError, (self.diagnostics,), {"sources": self.sources}
+        return Error, (str(self),)
 
 
 class UsageError(Error):
@@ -117,12 +128,23 @@ class CompilerCrash(Error):
 
     @classmethod
     def from_exception(cls, failure: BaseException, pass_name: str | None = None) -> CompilerCrash:
+        import re
         import traceback
 
-        frame = traceback.extract_tb(failure.__traceback__)[-1]
         details = "".join(traceback.format_exception(failure))
-        crash = cls(f"raised {type(failure).__name__}: {failure}", pass_name, details)
-        crash.notes.append(f"raised at {frame.filename}:{frame.lineno}, in {frame.name}")
+        cause = f"{type(failure).__name__}: {failure}"
+        frames = [
+            (f.filename, f.lineno, f.name) for f in traceback.extract_tb(failure.__traceback__)
+        ]
+        if str(failure).startswith(_FROM_A_WALK):
+            frames = (
+                re.findall(r'^  File "(.*)", line (\d+), in (.*)', str(failure), re.M) or frames
+            )
+            cause = str(failure).rstrip().rpartition("\n")[2]
+        # Where a plugin has misused one of our helpers, its own line says more than the helper's.
+        foreign = [frame for frame in frames if not frame[0].startswith(os.path.dirname(__file__))]
+        crash = cls(f"raised {cause}", pass_name, details)
+        crash.notes.append("raised at {}:{}, in {}".format(*(foreign or frames)[-1]))
         return crash
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ from functools import partial
 from lowerdeck.debug.reproducer import Reproducer, versions
 from lowerdeck.debug.supervisor import Crashed, supervise
 from lowerdeck.errors import CompilerCrash, Error, FileError, SourceLocation
-from lowerdeck.files import Source
+from lowerdeck.files import Source, make_folder
 from lowerdeck.journal import PARSER, Activity
 
 _HANG_RETRY_SECONDS = 3.0
@@ -57,6 +57,7 @@ def examine(
     for place in (folder, tempfile.gettempdir()):
         path = os.path.normpath(os.path.join(place, name))
         try:
+            make_folder(place)
             reproducer.save(path)
         except FileError as failure:
             crash.notes.append(str(failure))

@@ -85,7 +85,7 @@ def test_the_library_raises_a_typed_error(two_kernels, faulty_plugin, tmp_path):
 
 def test_the_library_isolates_a_pipeline(two_kernels, faulty_plugin, tmp_path):
     load_plugin(faulty_plugin)
-    isolation = lowerdeck.Isolation(reproducer_folder=str(tmp_path))
+    isolation = lowerdeck.Isolation(reproducer_folder=str(tmp_path / "new"))
     module = ir.parse(Source.read(two_kernels))
     lowered = isolation.run(lowerdeck.Pipeline.parse("lower-to-nvvm"), module)
     assert ir.find(lowered, "llvm.func")
@@ -93,6 +93,40 @@ def test_the_library_isolates_a_pipeline(two_kernels, faulty_plugin, tmp_path):
     with pytest.raises(lowerdeck.CompilerCrash) as caught:
         isolation.run(lowerdeck.Pipeline.parse("cse,fail{how=abort}"), module)
     assert (caught.value.pass_name, caught.value.kernel) == ("fail", "exponentiate")
+    assert caught.value.reproducer.startswith(str(tmp_path / "new"))
+
+
+def run_as_pass(command, source, folder, statement):
+    """Runs `statement`, which is line 6 of a plugin."""
+    (folder / "mine.py").write_text(
+        "import lowerdeck\n"
+        "class Refusal(lowerdeck.Error): pass\n"
+        "class Mine(lowerdeck.Pass):\n"
+        "    name = 'mine'\n"
+        "    def run(self, module):\n"
+        f"        {statement}\n"
+    )
+    return command("lowerdeck-opt", source, "--plugin", "mine.py", "--mine")
+
+
+def test_a_plugin_may_have_its_own_kind_of_error(command, two_kernels, tmp_path):
+    result = run_as_pass(command, two_kernels, tmp_path, "raise Refusal('not today')")
+    assert (result.returncode, result.stderr) == (1, "error: not today\n")
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("module.walk(lambda op: 1 / 0)", "ZeroDivisionError: division by zero"),
+        ("lowerdeck.ir.find(None, 'math.exp')", "AttributeError"),
+    ],
+)
+def test_an_exception_is_reported_briefly_at_the_plugin(
+    command, two_kernels, tmp_path, statement, cause
+):
+    message, place, _ = run_as_pass(command, two_kernels, tmp_path, statement).stderr.splitlines()
+    assert message.startswith(f"error: pass 'mine' raised {cause}")
+    assert "mine.py:6, in " in place
 
 
 def test_isolation_changes_no_result(axpy):
