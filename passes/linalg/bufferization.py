@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
 from lowerdeck.ir import build
-from lowerdeck.ir.constants import is_resource
+from lowerdeck.ir.constants import elements_of, is_resource
 from lowerdeck.passes.linalg import host_code
 from lowerdeck.passes.linalg.host_code import is_tensor
 from lowerdeck.passes.linalg.tensors import fuse_on_tensors
@@ -70,7 +70,7 @@ def _lower_front_end_leftovers(function: ir.Operation, module: ir.Operation) -> 
         ir.run_native(function, "tosa-to-arith{include-apply-rescale}")
     for load in ir.find(function, "ml_program.global_load", "ml_program.global_load_const"):
         variable = ir.SymbolTable(module)[ir.attribute(load, "global")]
-        value = ir.attribute(variable, "value")
+        value = elements_of(variable, "value")
         is_given = isinstance(value, ir.DenseElementsAttr) or is_resource(value)
         if is_given and "is_mutable" not in variable.attributes:
             with build.before(load):

@@ -47,6 +47,7 @@ def as_pair_search(stores: Sequence[Store], loops: Sequence[Loop]) -> list[Store
 
 def _winner(best: str, value: Expr, position: Expr, loops: Sequence[Loop]) -> dict[Expr, Expr]:
     """The pair that beats those of all steps. One step of the body then meets the initial pair."""
+    is_peak: Expr
     if _is_float(value):
         peak = combiners.reduce(f"{best}imumf", value, loops)
         is_peak = apply("arith.ori", compare("oeq", value, peak), compare("uno", value, value))

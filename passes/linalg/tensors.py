@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lowerdeck import ir
 from lowerdeck.ir import build
+from lowerdeck.ir.constants import elements_of
 from lowerdeck.passes.linalg.generic import indexing_maps, input_count, reduces
 from lowerdeck.passes.linalg.host_code import assign, host_ops, keeping_schedules
 from lowerdeck.passes.linalg.tensor_ops import rewrite_as_generic
@@ -95,13 +96,11 @@ def _erase_pins(function: ir.Operation) -> None:
 def _fill_splat_constants(function: ir.Operation) -> None:
     """A fill fuses with its user. A constant would become a buffer of the full size."""
     for op in host_ops(function):
-        elements = ir.attribute(op, "value") if op.name == "arith.constant" else None
+        elements = elements_of(op, "value") if op.name == "arith.constant" else None
         if not isinstance(elements, ir.DenseElementsAttr) or not elements.is_splat:
             continue
         type_ = op.result.type
-        if isinstance(type_, ir.RankedTensorType) and not isinstance(
-            type_.element_type, ir.ComplexType
-        ):
+        if isinstance(type_, ir.RankedTensorType):
             with build.before(op):
                 splat = elements.get_splat_value()
                 scalar = build.value("arith.constant", [], type_.element_type, value=splat)

@@ -306,7 +306,8 @@ _READERS: dict[str, Callable[[_Reader, ir.Operation], None]] = {
 def _element(type_: ir.Type) -> str:
     name = str(type_.element_type if ir.is_memref(type_) else type_)
     element = find_element(name)
-    if element is None or element.kind not in ("integer", "float"):
+    # Steps cannot compute with complex numbers, but can hand their arrays to kernels.
+    if element is None or element.lanes or (element.kind == "complex" and not ir.is_memref(type_)):
         raise _BeyondAPlan
     return name
 

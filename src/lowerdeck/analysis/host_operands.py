@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Access, Effect, trace
-from lowerdeck.ir.constants import is_resource, resource_bytes
+from lowerdeck.ir.constants import elements_of, is_resource, resource_bytes
 from lowerdeck.runtime.elements import Element, find_element, get_element
 from lowerdeck.runtime.host.plan import SHAPE_OPERANDS, Global
 from lowerdeck.runtime.spec import KernelSpec
@@ -77,13 +77,13 @@ def may_be_written(value: ir.Value, kernels: Mapping[str, KernelSpec]) -> bool:
 def read_global(op: ir.Operation) -> Global | None:
     """None unless the `memref.global` is defined here, by numbers."""
     type_ = ir.attribute(op, "type")
-    element, value = find_element(str(type_.element_type)), ir.attribute(op, "initial_value")
+    element, value = find_element(str(type_.element_type)), elements_of(op, "initial_value")
     if element is None or element.lanes:
         return None
     content: bytes | None = None
     if isinstance(value, ir.UnitAttr):
         content = bytes(element.size)
-    elif isinstance(value, ir.DenseElementsAttr):
+    elif isinstance(value, ir.DenseElementsAttr | str):
         content = _content(value, element)
     elif is_resource(value):
         content = resource_bytes(value)
@@ -93,7 +93,7 @@ def read_global(op: ir.Operation) -> Global | None:
     return Global(ir.symbol_name(op), element.name, tuple(type_.shape), constant, content)
 
 
-def _content(dense: ir.Attribute, element: Element) -> bytes:
+def _content(dense: ir.Attribute | str, element: Element) -> bytes:
     """From the printed form, since the bindings have no buffer for bf16 and the like."""
     text = str(dense).removeprefix("dense<").partition(">")[0]
     if text.startswith('"0x'):

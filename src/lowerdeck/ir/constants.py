@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from lowerdeck import ir
 
+_DENSE = re.compile(r"dense<[^>]*>")
 _BLOB = re.compile(r'"0x\w{8}(\w*)"')
 
 
@@ -22,3 +24,11 @@ def resource_bytes(attribute: ir.Attribute) -> bytes | None:
     holder.attributes["lowerdeck.resource"] = attribute
     blob = _BLOB.search(ir.to_text(holder))
     return bytes.fromhex(blob[1]) if blob else None
+
+
+def elements_of(op: ir.Operation, name: str) -> Any:
+    """The attribute `name`, or None. Dense complex numbers, which bindings refuse, come as text."""
+    try:
+        return op.attributes[name] if name in op.attributes else None
+    except (TypeError, RuntimeError):
+        return _DENSE.findall(ir.to_text(op))[0]

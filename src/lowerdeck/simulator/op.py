@@ -12,6 +12,7 @@ import numpy as np
 
 from lowerdeck import ir
 from lowerdeck.errors import CompileError, DeviceError, Diagnostic, SourceLocation
+from lowerdeck.ir.constants import elements_of, is_resource, resource_bytes
 from lowerdeck.simulator.types import SMALL_FLOATS, Numeric, Repeated, Struct, Type, parse_type
 from lowerdeck.simulator.values import Array, Value, from_bytes, from_python, to_bytes, wrap
 from lowerdeck.targets import Dialect
@@ -87,11 +88,7 @@ class Op:
 
     def initial_bytes(self, type_: Type) -> Array:
         """The `value` of a global."""
-        try:
-            value = self.operation.attributes["value"]
-        except (TypeError, RuntimeError):  # The bindings cannot hand out complex elements.
-            value = re.findall(r"dense<.*?> : tensor<.*?>>", ir.to_text(self.operation))[0]
-        return _constant_image(value, type_)
+        return _constant_image(elements_of(self.operation, "value"), type_)
 
     @contextmanager
     def naming_gaps(self) -> Iterator[None]:
@@ -142,12 +139,13 @@ def _constant_image(attribute: Any, type_: Type) -> Array:
 def _elements(attribute: Any, element: Numeric) -> Array:
     """Read from the attribute's text: the bindings give neither bf16 nor the payload of a NaN."""
     text, _, written_type = str(attribute).partition(" : ")
-    if text.startswith("dense_resource"):
-        text = f'dense<"0x{_resource_digits(attribute)}">'
+    if is_resource(text):
+        if (data := resource_bytes(attribute)) is None:
+            raise DeviceError(f"the program does not hold the contents of {attribute}")
+        return _from_blob(data, element)
     if blob := re.fullmatch(r'dense<"0x(\w*)">', text):
         if element.bits > 1:
-            raw = np.frombuffer(bytes.fromhex(blob[1]), element.dtype)
-            return raw if element.is_float else wrap(raw, element)
+            return _from_blob(bytes.fromhex(blob[1]), element)
         return np.array(list(attribute), element.dtype)
     if (name := re.search(r"f\d+\w*(?=>?$)", written_type)) and not element.is_float:
         # LLVM has no small floats, so their constants have integer types.
@@ -158,14 +156,9 @@ def _elements(attribute: Any, element: Numeric) -> Array:
     return np.concatenate([_literal(word, element) for word in words] or [np.zeros(1)])
 
 
-def _resource_digits(attribute: ir.Attribute) -> str:
-    """A resource's bytes are printed only after a top-level op, behind four of alignment."""
-    place = ir.Location.unknown(attribute.context)
-    holder = ir.Module.create(place).operation
-    holder.attributes["lowerdeck.resource"] = attribute
-    if not (blob := re.search(r'"0x\w{8}(\w*)"', ir.to_text(holder))):
-        raise DeviceError(f"the program does not hold the contents of {attribute}")
-    return blob[1]
+def _from_blob(data: bytes, element: Numeric) -> Array:
+    raw = np.frombuffer(data, element.dtype)
+    return raw if element.is_float else wrap(raw, element)
 
 
 def _literal(word: str, element: Numeric) -> Array:

@@ -383,3 +383,17 @@ func.func @correlate(%x: tensor<?xf32>, %taps: tensor<?xf32>, %start: tensor<?xf
       outs(%start : tensor<?xf32>) -> tensor<?xf32>
   return %result : tensor<?xf32>
 }
+
+// -----
+
+!z = tensor<2xcomplex<f32>>
+
+func.func @complex_constants(%x: !z) -> tensor<2xf32> {
+  %twiddles = arith.constant dense<[(1.0, 0.5), (0.0, -1.0)]> : !z
+  %shift = arith.constant dense<(2.0, 0.25)> : !z
+  %turned = linalg.mul ins(%x, %twiddles : !z, !z) outs(%x : !z) -> !z
+  %moved = linalg.add ins(%turned, %shift : !z, !z) outs(%x : !z) -> !z
+  %empty = tensor.empty() : tensor<2xf32>
+  %result = linalg.map { complex.abs } ins(%moved : !z) outs(%empty : tensor<2xf32>)
+  return %result : tensor<2xf32>
+}

@@ -116,6 +116,10 @@ ON_TENSORS = {
     "squared_magnitude": ([floats(20), floats(20)], lambda re, im: re**2 + im**2),
     "unsigned_bits": ([floats(3, 5)], lambda x: 2 * x.view(np.uint32)),
     "gather": ([floats(4, 5, 6), integers(0, 4, 7, 2)], gather),
+    "complex_constants": (
+        [np.array([1 + 2j, -3j], np.complex64)],
+        lambda x: abs(x * [1 + 0.5j, -1j] + (2 + 0.25j)),
+    ),
     "rescale": ([integers(-99, 99, 4)], lambda x: (x + 2) // 4 + [1, 2, 3, 4]),
     "correlate": ([floats(9), floats(3), floats(7)], lambda x, t, s: s + np.correlate(x, t)),
 }

@@ -248,7 +248,19 @@ def test_a_type_that_python_lacks_is_refused_only_when_it_is_needed(type_):
         program.run("main", np.zeros(4, np.float32), device="sim")
 
 
-def test_weights_in_resources_stay_on_the_device():
+def test_complex_arrays_stay_on_the_device():
+    program = SIMULATOR.compile("""
+    memref.global constant @roots : memref<2xcomplex<f32>> = dense<[(1.0, 0.5), (0.0, -1.0)]>
+    func.func @main() -> memref<2xcomplex<f32>> {
+      %roots = memref.get_global @roots : memref<2xcomplex<f32>>
+      return %roots : memref<2xcomplex<f32>>
+    }""")
+    assert program.functions["main"].body
+    assert program.run("main", device="sim")[0].tolist() == [1 + 0.5j, -1j]
+
+
+@by_both_routes
+def test_weights_in_resources(route):
     program = SIMULATOR.compile("""
     memref.global constant @weights : memref<2xbf16> = dense_resource<weights>
     memref.global constant @mask : memref<2xi1> = dense_resource<mask>
@@ -261,5 +273,5 @@ def test_weights_in_resources_stay_on_the_device():
       weights: "0x02000000803F00C0", mask: "0x010000000001"
     } } #-}""")
     assert program.functions["main"].body
-    weights, mask = program.run("main", device="sim")
+    weights, mask = taking(route, program).run("main", device="sim")
     assert (weights.tolist(), mask.tolist()) == ([1, -2], [False, True])
