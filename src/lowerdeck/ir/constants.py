@@ -28,7 +28,9 @@ def resource_bytes(attribute: ir.Attribute) -> bytes | None:
 
 def elements_of(op: ir.Operation, name: str) -> Any:
     """The attribute `name`, or None. Dense complex numbers, which bindings refuse, come as text."""
+    if name not in op.attributes:
+        return None
     try:
-        return op.attributes[name] if name in op.attributes else None
+        return op.attributes[name]
     except (TypeError, RuntimeError):
         return _DENSE.findall(ir.to_text(op))[0]
