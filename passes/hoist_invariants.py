@@ -19,10 +19,10 @@ class HoistInvariants(KernelPass):
     """
 
     name = "hoist-invariants"
-    needs = ("scf.for",)
+    needs = ("scf.for", "scf.while")
 
     def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
-        for loop in (op for op in reversed(ops) if op.name == "scf.for"):
-            for op in ir.ops_in(ir.body(loop))[:-1]:
+        for loop in (op for op in reversed(ops) if op.name in self.needs):
+            for op in [op for region in loop.regions for op in ir.ops_in(region.blocks[0])[:-1]]:
                 if is_total(op) and not any(is_defined_inside(item, loop) for item in op.operands):
                     op.move_before(loop)

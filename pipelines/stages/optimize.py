@@ -11,8 +11,10 @@ from lowerdeck.passes.narrow_indices import NarrowIndices
 from lowerdeck.passes.pack_half_arithmetic import PackHalfArithmetic
 from lowerdeck.passes.pad_shared_memory import PadSharedMemory
 from lowerdeck.passes.promote_accumulators import PromoteAccumulators
+from lowerdeck.passes.raise_counted_loops import RaiseCountedLoops
 from lowerdeck.passes.remove_needless_barriers import RemoveNeedlessBarriers
 from lowerdeck.passes.specialize_kernels import SpecializeKernels
+from lowerdeck.passes.structure_control_flow import StructureControlFlow
 from lowerdeck.passes.unroll_loops import UnrollLoops
 from lowerdeck.passes.vectorize_accesses import VectorizeAccesses
 from lowerdeck.passes.vectorize_strided_loops import VectorizeStridedLoops
@@ -30,7 +32,9 @@ def optimize(options: LoweringOptions) -> Pipeline:
     chip, specialises = options.chip, options.opt_level == 2
     # The general entry of a specialised kernel seldom runs, so it is kept quick to compile.
     specialise = Pipeline.of(
+        StructureControlFlow(chip),
         HoistInvariants(chip),
+        RaiseCountedLoops(chip),
         _native("cse"),
         SpecializeKernels(chip),
         PromoteAccumulators(chip, entries_only=True),
