@@ -14,7 +14,7 @@ from lowerdeck.analysis.lane_variance import BLOCK_AXES, THREAD_AXES, Axes
 from lowerdeck.ir import build
 from lowerdeck.ir.launch_shape import MAX_THREADS
 from lowerdeck.passes.base import TargetPass
-from lowerdeck.passes.merging.buffers import Copies
+from lowerdeck.passes.merging.buffers import Copies, private_copies
 from lowerdeck.passes.merging.emitter import Emitter
 from lowerdeck.passes.merging.identities import Identities
 from lowerdeck.passes.merging.lanes import Lanes
@@ -75,7 +75,9 @@ class MergeThreads(TargetPass):
                 if len(groups) > 1:
                     copies |= dict.fromkeys(buffer.values, Copies.allocate(buffer, groups))
             values = LaneValues(plan, lanes, identities, IndexAnalysis(kernel), global_ids, copies)
-            emitter = Emitter(values, axes_of, fast_paths=not plan.one_path)
+            for private in survey.private_buffers:
+                values.bind([private], [private_copies(private, kernel, lanes.count)])
+            emitter = Emitter(values, axes_of, plan)
             if (launched := identities.launched()) is None:
                 emitter.body(original, None)
             else:

@@ -91,9 +91,11 @@ class SpecializeKernels(TargetPass):
         common = [*preconditions.narrow(kernel), *preconditions.exact_block(block or ())]
         disjoint = preconditions.disjoint(kernel)
         whole = [] if block else [preconditions.usual_block(kernel)]
-        survey = Survey(kernel, [*common, *whole, *disjoint])
+        dense = list(preconditions.dense_rows(kernel))
+        survey = Survey(kernel, [*common, *whole, *disjoint, *dense])
         wide, plain = self._choices(survey)
-        alignment = self._alignment(survey, wide)
+        if alignment := self._alignment(survey, wide):
+            alignment += dense
         # Without loops or barriers there is little to reorder, so work in place is let in.
         reorders = bool(survey.loops or survey.cooperates or "scf.while" in survey.names)
 
@@ -136,7 +138,10 @@ class SpecializeKernels(TargetPass):
     def _alignment(self, survey: Survey, choice: Choice | None) -> list[Precondition]:
         widest = self.target.max_access_bytes
         if choice is not None:
-            return preconditions.aligned(survey, lambda _: choice.plan.threads, widest)
+            plan = choice.plan
+            return preconditions.aligned(
+                survey, lambda _: plan.threads, widest, clamps=plan.one_path
+            )
         found = () if survey.unknown_ground() else strided_loops(survey, widest)
         loops = [loop for loop in found if isinstance(loop, StridedLoop)]
         threads = {access: (loop.width, 1, 1) for loop in loops for access in loop.accesses}

@@ -56,7 +56,7 @@ class VectorizeAccesses(KernelPass):
         order = {access: position for position, access in enumerate(group)}
         end, combined, unaligned = None, False, None
         for offset in sorted(at):
-            if (end is not None and offset < end) or not holds_rows(at[offset].memref.type):
+            if (end is not None and offset < end) or not at[offset].is_in_a_row:
                 continue
             width = size
             while width < self.target.max_access_bytes:
@@ -123,6 +123,7 @@ def _replace(run: list[Access], in_order: list[Access]) -> bool:
         return False
     alignment = lowest.bytes * len(run)
     with ir.InsertionPoint(anchor), lowest.op.location:
+        place[0] = _with_unit_stride(place[0])
         if lowest.is_load:
             type_ = ir.VectorType.get([len(run)], element)
             vector = build.value("vector.load", place, type_, alignment=alignment)
@@ -132,3 +133,14 @@ def _replace(run: list[Access], in_order: list[Access]) -> bool:
             vector = build.from_elements([access.op.operands[0] for access in run])
             build.op("vector.store", [vector, *place], alignment=alignment)
     return True
+
+
+def _with_unit_stride(memref: ir.Value) -> ir.Value:
+    """Vector accesses need the type to say what the analysis has proved."""
+    type_ = memref.type
+    if holds_rows(type_):
+        return memref
+    strides, offset = type_.get_strides_and_offset()
+    layout = ir.StridedLayoutAttr.get(offset, [*strides[:-1], 1])
+    dense = ir.MemRefType.get(type_.shape, type_.element_type, layout, type_.memory_space)
+    return build.value("memref.cast", [memref], dense)

@@ -1,4 +1,4 @@
-"""Gives each of the merged blocks its own copy of a workgroup buffer, where they need one."""
+"""Gives merged blocks their own copies of workgroup buffers, and lanes theirs of private ones."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lowerdeck import ir
+from lowerdeck.analysis import attributions
 from lowerdeck.analysis.indexing.accesses import SCALAR_ACCESSES
+from lowerdeck.analysis.memory_spaces import element_alignment
 from lowerdeck.analysis.shared_memory import Buffer
 from lowerdeck.ir import build
 from lowerdeck.passes.merging.lanes import Groups
@@ -45,3 +47,17 @@ class Copies:
             return [build.arith("addi", original[0], copy * self.rows), *original[1:]]
         start = build.arith("muli", original[-1], len(self.groups))
         return [*original[:-1], build.arith("addi", start, copy)]
+
+
+def private_copies(buffer: ir.Value, kernel: ir.Operation, lanes: int) -> list[ir.Value]:
+    if (allocation := ir.defining_op(buffer)) is not None:
+        alignment = ir.attribute(allocation, "alignment", 1)
+    else:
+        position = attributions.private_attributions(kernel).index(buffer)
+        alignment = attributions.stated_alignment(kernel, attributions.PRIVATE_ATTRIBUTES, position)
+    alignment = max(alignment, element_alignment(buffer.type.element_type))
+    with buffer.location:
+        return [
+            build.value("memref.alloca", [], buffer.type, segments=[0, 0], alignment=alignment)
+            for _ in range(lanes)
+        ]

@@ -25,6 +25,7 @@ from lowerdeck.passes.merging.lanes import (
     select,
 )
 from lowerdeck.passes.merging.operations import LaneValues
+from lowerdeck.passes.merging.plan import MergePlan
 from lowerdeck.passes.merging.survey import contains
 from lowerdeck.passes.tuning.loops import as_index, for_like, trip_count
 
@@ -58,9 +59,12 @@ class _Slots:
 
 class Emitter:
     def __init__(
-        self, values: LaneValues, axes_of: Callable[[ir.Value], Axes], *, fast_paths: bool
+        self, values: LaneValues, axes_of: Callable[[ir.Value], Axes], plan: MergePlan
     ) -> None:
-        self.values, self.axes_of, self._fast_paths = values, axes_of, fast_paths
+        self.values, self.axes_of, self._fast_paths = values, axes_of, not plan.one_path
+        # The loads of neighbours can be combined only where they have no guards of their own.
+        loads = {"memref.load"} if plan.merges_neighbours else set()
+        self._worth_a_fast_path = _WORTH_A_FAST_PATH | loads
 
     def body(self, ops: Body, mask: Mask | None) -> list[Column]:
         """Emits `ops` at the insertion point, and returns what their terminator passes on."""
@@ -107,12 +111,16 @@ class Emitter:
         if is_uniform(conditions) and not is_flattened:
             sides = [partial(together, body) for body in bodies]
             made = build.if_(conditions[0], sides[0], next(iter(sides[1:]), None), slots.types)
-        elif mask is None and self._fast_paths and _has_fast_path(bodies[0]):
+        elif mask is None and self._fast_paths and self._has_fast_path(bodies[0]):
             everyone = combine("andi", conditions)
             made = build.if_(everyone, partial(together, bodies[0]), apart, slots.types)
         else:
             made = apart()
         self.values.bind(results, slots.unpack(made))
+
+    def _has_fast_path(self, body: Body) -> bool:
+        """Threads on different paths could not meet at a barrier or a shuffle."""
+        return contains(body, self._worth_a_fast_path) and not contains(body, COLLECTIVES)
 
     def _is_flat(self, body: Body) -> bool:
         """Whether `body` is better run whatever the mask, than skipped when no lane is active."""
@@ -234,8 +242,3 @@ class _RaggedLoop:
         type_ = self._loop.operands[0].type
         own = cache(lambda by: build.cast("index_cast", build.arith("addi", counter, by), type_))
         return self._emitter.iteration(self._loop, list(map(own, self._offsets)), carried, mask)
-
-
-def _has_fast_path(body: Body) -> bool:
-    """Threads on different paths could not meet at a barrier or a shuffle."""
-    return contains(body, _WORTH_A_FAST_PATH) and not contains(body, COLLECTIVES)

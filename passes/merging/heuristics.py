@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import prod
 
-from lowerdeck.analysis.indexing.accesses import holds_rows
 from lowerdeck.analysis.indexing.forms import power_of_two_in
 from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis
+from lowerdeck.analysis.memory_spaces import byte_size
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
 from lowerdeck.passes.merging.strided_loops import StridedLoop, strided_loops
 from lowerdeck.passes.merging.survey import Survey
@@ -28,6 +28,7 @@ _TILE = 4
 _MAX_LANES = 16
 _MAX_OPS = 1024
 """Lanes times ops. It bounds both compile time and registers."""
+_PRIVATE_BYTES = 128
 _BYTES_PER_THREAD = 32
 _SHARED_BYTES = 48 * KIB
 _COALESCED_THREADS = 32
@@ -46,7 +47,9 @@ class Heuristics:
     def __init__(self, survey: Survey, target: Target) -> None:
         self._survey, self._target = survey, target
         self._traffic = Traffic(survey, target.max_access_bytes)
-        self._max_lanes = min(_MAX_LANES, _floor_power_of_two(_MAX_OPS // len(survey.ops)))
+        self._private_bytes = sum(byte_size(item.type) or 0 for item in survey.private_buffers)
+        room = min(_MAX_OPS // len(survey.ops), _PRIVATE_BYTES // max(self._private_bytes, 1))
+        self._max_lanes = min(_MAX_LANES, _floor_power_of_two(room))
 
     def objection(self) -> str | None:
         """Why no merge would pay."""
@@ -55,6 +58,8 @@ class Heuristics:
         # Buffers that fit only by sharing bytes need the control flow that lets them.
         if self._shared_bytes(ONES) > self._target.max_shared_bytes - 2 * KIB:
             return "its workgroup memory is close to the limit"
+        if 2 * self._private_bytes > _PRIVATE_BYTES:
+            return "copies of its private memory would not stay in registers"
         if self._max_lanes == 1:
             return "it is too long"
         if self._survey.cooperates and self._traffic.has_long_loop:
@@ -67,9 +72,7 @@ class Heuristics:
         """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
         survey = self._survey
         if not self._traffic.has_long_loop:
-            aligned &= all(
-                a.is_one_element and holds_rows(a.memref.type) for a in self._traffic.moves
-            )
+            aligned &= all(a.is_one_element and a.is_in_a_row for a in self._traffic.moves)
         plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
         return Choice(plan, tuple(self._advice(plan))) if plan.lanes > 1 else None
 
@@ -93,12 +96,15 @@ class Heuristics:
     def _independent(self, aligned: bool) -> MergePlan:
         """For threads that never meet, which may be launched in blocks of any shape."""
         wide, high = self._traffic.width(0), 1
-        transposes = wide > 1 and self._traffic.width(1) > 1 and not self._traffic.has_long_loop
+        runs_along_y = self._traffic.width(1) > 1 and not self._traffic.has_long_loop
+        transposes = runs_along_y and (wide > 1 or aligned)
         most, adjacent = self._max_lanes, aligned
         if self._traffic.shares_loads_along_two_axes:
             wide, high, most = _TILE, 2 * _TILE if aligned else _TILE, 2 * most
         elif self._traffic.has_long_loop:
             wide = min(wide, 8) if aligned else 1
+        elif transposes and wide == 1:  # The author took x for the row.
+            high = self._traffic.width(1)
         elif transposes:
             wide, high = (
                 (min(wide, _TILE), min(self._traffic.width(1), _TILE)) if aligned else (8, 1)

@@ -91,7 +91,9 @@ class LaneValues:
             self._side_effect(op, mask)
         elif name in SCALAR_ACCESSES and mask is not None and self._plan.one_path:
             self._access(op, mask)
-        elif name != "memref.dealloc":  # Only workgroup memory is here, and it is never freed.
+        elif name in ALLOCATIONS and not ir.is_workgroup_memory(op.result.type):
+            pass  # Each lane has its copy from the start.
+        elif name != "memref.dealloc":  # A kernel's buffers have fixed storage.
             self._replicate(op, mask)
 
     def _global_id(self, value: ir.Value) -> Column:
@@ -133,7 +135,7 @@ class LaneValues:
             loads = [[self._clamping.load(memref, indices, group[0], mask)] for group in groups]
             self._bind_results(op, groups, loads)
             return
-        if len(groups) == 1 or self._plan.threads[0] == 1 or self._plan.spacing > 1:
+        if len(groups) == 1 or not self._plan.merges_neighbours:
             self._replicate(op, mask)
             return
 

@@ -56,6 +56,11 @@ class MergePlan:
         return prod(self.threads) * prod(self.blocks)
 
     @property
+    def merges_neighbours(self) -> bool:
+        """Whether some lanes are side by side along x, so that their accesses may combine."""
+        return self.threads[0] > 1 and self.spacing == 1
+
+    @property
     def may_pack_rows(self) -> bool:
         """Whether the launcher may trade the packing along x for packing along y."""
         return self.packing[0] > 1 and self.packing[1] == 1

@@ -33,6 +33,7 @@ from lowerdeck.analysis.lane_variance import (
     block_axis,
     thread_axis,
 )
+from lowerdeck.analysis.memory_spaces import has_identity_layout
 from lowerdeck.analysis.shared_memory import Buffer
 from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.merging.plan import ONES, MergePlan, dim3
@@ -51,6 +52,7 @@ _MAX_LANES = 256
 _FIXES_THE_LAUNCH = re.compile(r"(nvvm|rocdl)\.|gpu\.known_|known_cluster_")
 _OTHER_SUBGROUP_OPS = {*SUBGROUP_COLLECTIVES, *LANE_QUERIES} - {"gpu.shuffle"}
 _REPLICABLE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.atomic_rmw")
+_PRIVATE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.dealloc")
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,14 @@ class Survey:
         return self._fixed_buffers or []
 
     @cached_property
+    def private_buffers(self) -> list[ir.Value]:
+        allocated = (op.result for op in self.ops if op.name in ALLOCATIONS)
+        own = (buffer for buffer in allocated if not ir.is_workgroup_memory(buffer.type))
+        return [*attributions.private_attributions(self.kernel), *own]
+
+    @cached_property
     def variance(self) -> LaneVariance:
-        return LaneVariance(self.ops, self.buffers)
+        return LaneVariance(self.ops, self.buffers, self.private_buffers)
 
     @cached_property
     def accesses(self) -> list[Access]:
@@ -84,7 +92,8 @@ class Survey:
 
     @cached_property
     def global_accesses(self) -> list[Access]:
-        return [access for access in self.accesses if not access.in_workgroup_memory]
+        private = set(self.private_buffers)
+        return [a for a in self.accesses if not (a.in_workgroup_memory or a.memref in private)]
 
     @cached_property
     def loops(self) -> list[ir.Operation]:
@@ -132,15 +141,17 @@ class Survey:
             return Obstacle(kernel, "its control flow is not structured")
         if stated := next(filter(_FIXES_THE_LAUNCH.match, attributes_of(kernel)), None):
             return Obstacle(kernel, f"it has the attribute {stated}")
-        if attributions.private_attributions(kernel):
-            return Obstacle(kernel, "it has private memory")
+        for buffer in self.private_buffers:
+            if not (buffer.type.has_static_shape and has_identity_layout(buffer.type)):
+                return Obstacle(kernel, "a private buffer has a dynamic size or a layout")
+            for user in ir.users(buffer):
+                if user.name not in _PRIVATE_USES:
+                    return Obstacle(user, f"{user.name} takes a private buffer")
         if self._fixed_buffers is None:
             return Obstacle(kernel, "one of its workgroup buffers has no fixed storage")
         for op in self.ops:
             if op.name in ALLOCATIONS:
-                if not ir.is_workgroup_memory(op.result.type):
-                    return Obstacle(op, "it has private memory")
-                if ir.ancestor(op, "scf.if") is not None:
+                if ir.is_workgroup_memory(op.result.type) and ir.ancestor(op, "scf.if") is not None:
                     return Obstacle(op, "it allocates in a branch, which merging may duplicate")
             elif op.name not in _UNDERSTOOD and not is_pure(op):
                 return Obstacle(op, f"{op.name} is not known to be safe to run in step")

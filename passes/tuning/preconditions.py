@@ -16,6 +16,7 @@ from lowerdeck.analysis.indexing.integers import RULES, is_integer
 from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step, shortfalls
 from lowerdeck.analysis.indexing.values import axis_of
+from lowerdeck.ir import memrefs
 from lowerdeck.passes.merging.survey import Survey
 from lowerdeck.passes.tuning.loops import is_strided
 from lowerdeck.runtime.spec import Dim3, Precondition, Quantity
@@ -71,6 +72,16 @@ def not_empty(survey: Survey) -> Iterator[Precondition]:
             yield from (Precondition("size", "at_least", 1, position, axis) for axis in dynamic)
 
 
+def dense_rows(kernel: ir.Operation) -> Iterator[Precondition]:
+    """Where a type leaves the last stride open, it is 1, as in most arrays."""
+    for position, argument in enumerate(parameters(kernel)):
+        type_ = argument.type
+        if isinstance(type_, ir.MemRefType) and type_.rank and memrefs.is_strided(type_):
+            strides, _ = type_.get_strides_and_offset()
+            if strides[-1] == ir.ShapedType.get_dynamic_stride_or_offset():
+                yield Precondition("stride", "equals", 1, position, type_.rank - 1)
+
+
 def exact_block(block: Iterable[int]) -> Iterator[Precondition]:
     return (Precondition("block", "equals", size, axis=axis) for axis, size in enumerate(block))
 
@@ -119,19 +130,34 @@ def disjoint(kernel: ir.Operation) -> list[Precondition]:
     return [Precondition("overlaps", "equals", 0, position) for position in arrays]
 
 
-def aligned(survey: Survey, threads: Callable[[Access], Dim3], widest: int) -> list[Precondition]:
-    """What it takes to widen the global accesses, once one thread makes those of several."""
+def aligned(
+    survey: Survey, threads: Callable[[Access], Dim3], widest: int, *, clamps: bool = False
+) -> list[Precondition]:
+    """What it takes to widen the global accesses, once one thread makes those of several.
+
+    Code that `clamps` its loads keeps them wide only if the array ends with a whole one.
+    """
     places = {(a.address.symbolic_part, a.address.constant) for a in survey.global_accesses}
     neighbours = Counter(symbolic_part for symbolic_part, _ in places)
     wanted: list[Precondition] = []
     for access in survey.global_accesses:
         if not access.is_atomic:
             alike = neighbours[access.address.symbolic_part]
-            wanted += _to_widen(access, threads(access), alike, widest)
+            width, needs = _to_widen(access, threads(access), alike, widest)
+            wanted += [*needs, *(_whole_runs(access, width) if clamps and access.is_load else ())]
     return strongest(wanted)
 
 
-def _to_widen(access: Access, threads: Dim3, alike: int, widest: int) -> list[Precondition]:
+def _whole_runs(access: Access, width: int) -> Iterator[Precondition]:
+    for size in access.analysis.layout(access.memref).sizes[-1:]:
+        found = shortfalls(size, width // access.element_bytes)
+        yield from filter(None, (shortfall.precondition for shortfall in found))
+
+
+def _to_widen(
+    access: Access, threads: Dim3, alike: int, widest: int
+) -> tuple[int, list[Precondition]]:
+    """The bytes that `access` can be widened to, and what that takes."""
     spans = _spans(access, threads)
     run = max([access.bytes * alike, *spans.values()])
     width = min(1 << run.bit_length() - 1, widest)
@@ -144,9 +170,9 @@ def _to_widen(access: Access, threads: Dim3, alike: int, widest: int) -> list[Pr
     while width > access.element_bytes:
         needs = [found.precondition for found in shortfalls(access.address, width, is_excused)]
         if None not in needs:
-            return [need for need in needs if need is not None]
+            return width, [need for need in needs if need is not None]
         width //= 2
-    return []
+    return access.element_bytes, []
 
 
 def _spans(access: Access, threads: Dim3) -> dict[tuple[str, int], int]:

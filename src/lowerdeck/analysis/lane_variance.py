@@ -36,10 +36,15 @@ def block_axis(axis: int) -> Axes:
 
 
 class LaneVariance:
-    """A workgroup buffer differs between the blocks whose writes to it may differ."""
+    """A workgroup buffer differs between the blocks whose writes to it may differ.
 
-    def __init__(self, ops: Sequence[ir.Operation], buffers: Iterable[Buffer]) -> None:
-        self._axes = defaultdict[ir.Value, Axes](int)
+    A `private` one differs between all threads.
+    """
+
+    def __init__(
+        self, ops: Sequence[ir.Operation], buffers: Iterable[Buffer], private: Iterable[ir.Value]
+    ) -> None:
+        self._axes = defaultdict[ir.Value, Axes](int, dict.fromkeys(private, ALL_AXES))
         self._edges = defaultdict[ir.Value, list[tuple[ir.Value, Axes]]](list)
         for op in ops:
             self._connect(op)

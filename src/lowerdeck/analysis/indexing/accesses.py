@@ -56,6 +56,12 @@ class Access:
         return bool(self.value.type == self.memref.type.element_type)
 
     @cached_property
+    def is_in_a_row(self) -> bool:
+        """Whether the elements that follow along the last dimension can be read with it as one."""
+        strides = self.analysis.layout(self.memref).strides
+        return _is_like_a_vector(self.memref.type) and strides[-1].known == 1
+
+    @cached_property
     def bytes(self) -> int:
         return self.element_bytes * (1 if self.is_one_element else int(self.value.type.shape[0]))
 
@@ -96,15 +102,18 @@ def is_invariant(access: Access, loop: ir.Operation) -> bool:
     return not any(is_defined_inside(value, loop) for value in (access.memref, *access.indices))
 
 
-def holds_rows(memref: ir.MemRefType) -> bool:
-    """Whether `vector.load` can read neighbouring elements of `memref` as one."""
+def _is_like_a_vector(memref: ir.MemRefType) -> bool:
+    """Whether a vector lays out its elements as `memref` does. It packs those under a byte."""
     element = memref.element_type
     if not isinstance(element, ir.IntegerType | ir.FloatType | ir.IndexType) or memref.rank == 0:
         return False
-    if ir.bit_width(element) != 8 * element_bytes(element):  # Vectors pack these, memrefs do not.
-        return False
+    return ir.bit_width(element) == 8 * element_bytes(element)
+
+
+def holds_rows(memref: ir.MemRefType) -> bool:
+    """Whether `vector.load` can read neighbouring elements of `memref` as one."""
     try:
-        return bool(memref.get_strides_and_offset()[0][-1] == 1)
+        return _is_like_a_vector(memref) and bool(memref.get_strides_and_offset()[0][-1] == 1)
     except RuntimeError:
         return False
 
