@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 import lowerdeck
+from lowerdeck import ir
 from lowerdeck.errors import Error, MissingDependencyError
 from lowerdeck.files import write_atomically
 from lowerdeck.runtime.program import Program
@@ -76,7 +77,10 @@ class Upstream:
 
     def program(self, source: Path) -> Program:
         """Upstream's kernels behind lowerdeck's launcher, so that only device code differs."""
-        plain = lowerdeck.compile(source, self.chip, opt_level=0)
+        # lowerdeck would sink sizes into a `gpu.launch`, and so give its kernel other arguments.
+        module = ir.parse(source.read_text())
+        ir.run_native(module, "gpu-kernel-outlining")
+        plain = lowerdeck.compile(ir.to_text(module), self.chip, opt_level=0)
         # Upstream's workgroup buffers are static, so a launch adds nothing for them.
         specs = [replace(s, entries=(replace(s.entries[-1], shared_bytes=0),)) for s in plain.specs]
         code = _UpstreamCode(self.assembly(source))
