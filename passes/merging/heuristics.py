@@ -173,6 +173,8 @@ class Heuristics:
         if long_loop or not self._traffic.loaded_bytes:
             return plan
         wanted = _floor_power_of_two(_BYTES_PER_THREAD // (self._traffic.loaded_bytes * plan.lanes))
+        if self._traffic.contends:  # Merged blocks make one update between them.
+            wanted = _MAX_LANES
         if survey.buffers and all(
             self._traffic.varies(a, block_axis(1)) for a in self._traffic.moves
         ):

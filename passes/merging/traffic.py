@@ -79,6 +79,12 @@ class Traffic:
         own = [a for a in self.moves if a.is_load and self.varies(a, thread_axis(0))]
         return sum(access.bytes * (self.repeats(access) or 1) for access in own)
 
+    @property
+    def contends(self) -> bool:
+        """Whether all blocks of a row update one element, which they can only do in turn."""
+        atomics = (access for access in self._survey.global_accesses if access.is_atomic)
+        return any(not self.varies(a, block_axis(0) | thread_axis(0)) for a in atomics)
+
     def varies(self, access: Access, axes: int) -> bool:
         return bool(self._survey.variance.of(access.memref, *access.indices) & axes)
 
