@@ -73,7 +73,9 @@ class _Batch:
     def add(self, load: Access, registers: int, ordering: Ordering) -> None:
         self.values.add(load.value)
         self.registers += registers
-        if self.anchor is None or not ordering.can_pass(Touch.of(load), self.passed):
+        if self.anchor is None:
             return
-        if hoist_before(load.op.operands, self.anchor, is_pure):
+        if not ordering.can_pass(Touch.of(load), self.passed):
+            ir.remark(load.op, "the load starts no earlier: a write before it may change its value")
+        elif hoist_before(load.op.operands, self.anchor, is_pure):
             load.op.move_before(self.anchor)

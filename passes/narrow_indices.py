@@ -67,9 +67,12 @@ def _narrowed(op: ir.Operation, analysis: IndexAnalysis) -> ir.Value | None:
 def _narrowed_division(op: ir.Operation, analysis: IndexAnalysis) -> ir.Value | None:
     (dividend, divisor), unsigned = op.operands, _DIVISIONS[op.name]
     top, bottom = analysis.signed(dividend), analysis.signed(divisor)
-    if min(top.low, bottom.low) < 0:
+    is_natural, is_wide = min(top.low, bottom.low) >= 0, ir.bit_width(dividend.type) > 32
+    if is_wide and bottom.known is None and not (is_natural and top.high < _LARGEST):
+        ir.remark(op, "the division stays in 64 bits: its operands are not proved to fit 32")
+    if not is_natural:
         return None
-    if ir.bit_width(dividend.type) <= 32 or top.high >= _LARGEST:
+    if not is_wide or top.high >= _LARGEST:
         return None if op.name == f"arith.{unsigned}" else build.arith(unsigned, dividend, divisor)
     if bottom.high > _LARGEST:  # Every divisor above the dividend gives the same answer.
         divisor = build.arith("minui", divisor, _LARGEST)

@@ -28,16 +28,16 @@ class PackHalfArithmetic(KernelPass):
     needs = ("vector.from_elements",)
 
     def tune(self, kernel: ir.Operation, ops: list[ir.Operation]) -> None:
-        halves = (ir.F16Type, ir.BF16Type) if self.target.has("packed_bf16") else (ir.F16Type,)
         packed = False
         for op in [op for op in ops if op.name == "vector.from_elements"]:
             type_, elements = op.result.type, tuple(op.operands)
-            is_pairs = type_.rank == 1 and len(elements) % 2 == 0
-            if (
-                is_pairs
-                and isinstance(type_.element_type, halves)
-                and _like_ops(elements, op.block)
-            ):
+            is_half = isinstance(type_.element_type, ir.F16Type | ir.BF16Type)
+            is_pairs = is_half and type_.rank == 1 and len(elements) % 2 == 0
+            if not (is_pairs and _like_ops(elements, op.block)):
+                continue
+            if isinstance(type_.element_type, ir.BF16Type) and not self.target.has("packed_bf16"):
+                ir.remark(op, f"the arithmetic is not packed: {self.chip} has none for bf16 pairs")
+            else:
                 with build.before(op):
                     replace_op(op, [_Packer(op.block).pack(elements, _MAX_DEPTH)])
                 packed = True

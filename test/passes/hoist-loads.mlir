@@ -1,4 +1,7 @@
 // RUN: lowerdeck-opt %s --hoist-loads | FileCheck %s
+// RUN: lowerdeck-opt %s --hoist-loads --remarks 2>&1 | FileCheck %s --check-prefix=REMARK
+
+// REMARK: remark: the load starts no earlier: a write before it may change its value
 
 !row = memref<?xi32>
 

@@ -1,4 +1,7 @@
 // RUN: lowerdeck-opt %s --narrow-indices | FileCheck %s
+// RUN: lowerdeck-opt %s --narrow-indices --remarks 2>&1 | FileCheck %s --check-prefix=REMARK
+
+// REMARK: remark: the division stays in 64 bits
 
 gpu.module @kernels {
   // CHECK-LABEL: gpu.func @proved

@@ -1,5 +1,8 @@
 // RUN: lowerdeck-opt %s --pack-half-arithmetic=chip=sm_90 | FileCheck %s --check-prefixes=CHECK,HOPPER
 // RUN: lowerdeck-opt %s --pack-half-arithmetic=chip=gfx942 | FileCheck %s --check-prefixes=CHECK,CDNA
+// RUN: lowerdeck-opt %s --pack-half-arithmetic=chip=gfx942 --remarks 2>&1 | FileCheck %s --check-prefix=REMARK
+
+// REMARK: remark: the arithmetic is not packed: gfx942 has none for bf16 pairs
 
 gpu.module @kernels {
   // CHECK-LABEL: gpu.func @scale_and_shift
