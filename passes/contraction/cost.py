@@ -46,12 +46,18 @@ def estimates(engine: CopyEngine, may_split: bool) -> Iterator[tuple[float, Sche
         waves = _waves(tiles * parts / units, product.is_static)
         cycles = _overlapped(waves * (ceil(steps / parts) * step + tile), reading)
         if schedule.cluster > 1:
-            # With unknown sizes, the second block may often have no rows.
-            cycles = cycles * (1 if product.is_static else 1.1) + _CLUSTER_CYCLES
+            cycles = cycles * _cluster_slowdown(product, tiling) + _CLUSTER_CYCLES
         if parts > 1:
             partial_sums = parts * tiles * results * element_bytes(product.problem.accumulator)
             cycles += _SECOND_KERNEL_CYCLES + partial_sums / bandwidth
         yield cycles, schedule if parts == schedule.splits else replace(schedule, splits=parts)
+
+
+def _cluster_slowdown(product: Product, tiling: Tiling) -> float:
+    """A second block that has no rows holds the first back, since TMA is slow to make zeros."""
+    if tiling.rows.tiles == 1:
+        return 1.5
+    return 1 if product.is_static else 1.1
 
 
 def _waves(tiles_per_unit: float, is_exact: bool) -> float:

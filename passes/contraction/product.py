@@ -13,7 +13,7 @@ from lowerdeck.targets import Target
 CHUNK_BYTES = 16
 """Operands are copied in aligned chunks of this size."""
 
-SCALES = {"large": (4096, 4), "medium": (1024, 1), "small": (256, 1)}
+SCALES = {"large": (4096, 4), "medium": (1024, 1), "small": (256, 1), "tiny": (64, 1)}
 """Guesses at a dynamic size: for the innermost loop of a group, and for any other loop."""
 
 

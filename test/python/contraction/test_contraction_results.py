@@ -103,6 +103,7 @@ def test_default_schedule_on_a_gpu(name, chip):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("chip", "schedule"), [s for s in SCHEDULES if s[0].startswith("sm_9")])
 @pytest.mark.parametrize("operands", ["m k, k n", "k m, n k"])
+@pytest.mark.filterwarnings("ignore:.*faster with the target")
 def test_overridden_schedule_on_a_gpu(operands, chip, schedule):
     case = Case(f"{operands} -> m n", {"m": 2504, "n": 3000, "k": 712}, bias=True)
     assert_right(case, case.compile(chip, schedule), "cuda")

@@ -64,6 +64,11 @@ def test_only_a_sum_whose_tiles_leave_the_chip_idle_is_split():
     assert int(schedule_of(matmul(4096, 4096, 32768), "sm_90a")["splits"]) == 1
 
 
+def test_one_row_of_tiles_has_no_clusters():
+    assert schedule_of(matmul(16, 4096, 14336), "sm_90a")["cluster"] == "1"
+    assert schedule_of(matmul(4096, 4096, 14336), "sm_90a")["cluster"] == "2"
+
+
 def test_what_is_not_overridden_follows_what_is():
     schedule = schedule_of(matmul(4096, 4096, 4096), "sm_90a", "tile-m=64 stages=3")
     assert (schedule["tile-m"], schedule["subgroups-m"], schedule["stages"]) == ("64", "4", "3")
