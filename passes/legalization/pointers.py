@@ -9,7 +9,6 @@ from lowerdeck.analysis.memory_spaces import element_bytes
 from lowerdeck.ir import build, llvm
 from lowerdeck.targets import Target
 
-_DYNAMIC_INDEX = -(2**31)
 _OFFSET, _STRIDES = 2, 4
 _FAT_RAW_BUFFER = 7
 
@@ -52,10 +51,5 @@ def element_pointer(memref: ir.Value, indices: Sequence[ir.Value], target: Targe
             "muli", build.cast("index_cast", index, i64), number(stride, _STRIDES, axis)
         )
         offset = build.arith("addi", offset, step)
-    return build.value(
-        "llvm.getelementptr",
-        [llvm.field(descriptor, [llvm.ALIGNED_POINTER], pointer), offset],
-        pointer,
-        elem_type=build.int_type(8 * element_bytes(type_.element_type)),
-        rawConstantIndices=ir.DenseI32ArrayAttr.get([_DYNAMIC_INDEX]),
-    )
+    aligned = llvm.field(descriptor, [llvm.ALIGNED_POINTER], pointer)
+    return llvm.advance(aligned, offset, build.int_type(8 * element_bytes(type_.element_type)))

@@ -48,6 +48,7 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     repairs.move_allocas_to_stack(converted, target)
     for kernel in ir.kernels(converted):
         keep_products_rounded(kernel, target)
+        repairs.keep_passthrus(kernel)
         repairs.widen_odd_parameters(kernel)
         if ir.symbol_name(kernel) in reversing:
             repairs.allow_negative_offsets(kernel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from math import gcd
 
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
@@ -56,6 +57,24 @@ def move_allocas_to_stack(gpu_module: ir.Operation, target: Target) -> None:
             with ir.InsertionPoint.after(alloca), alloca.location:
                 cast = build.op("llvm.addrspacecast", [alloca.result], [declared])
             alloca.result.replace_all_uses_except(cast.result, cast)
+
+
+def keep_passthrus(kernel: ir.Operation) -> None:
+    """NVIDIA's code generator loads all of an aligned vector whose mask is constant. Gather it."""
+    for load in ir.find(kernel, "llvm.intr.masked.load"):
+        (pointer, *rest), type_ = load.operands, load.result.type
+        [count], element = type_.shape, type_.element_type
+        if not isinstance(element, ir.IntegerType | ir.FloatType) or element.width % 8:
+            continue
+        alignment = gcd(ir.attribute(load, "alignment"), element.width // 8)
+        with build.before(load):
+            steps = ir.Attribute.parse(f"dense<{list(range(count))}> : vector<{count}xi32>")
+            offsets = build.value("llvm.mlir.constant", [], steps.type, value=steps)
+            operands = [llvm.advance(pointer, offsets, element), *rest]
+            stated = ir.IntegerAttr.get(build.int_type(32), alignment)
+            _replace(
+                load, build.value("llvm.intr.masked.gather", operands, type_, alignment=stated)
+            )
 
 
 def widen_odd_parameters(kernel: ir.Operation) -> None:

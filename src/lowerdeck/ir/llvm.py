@@ -11,6 +11,8 @@ from lowerdeck.ir import build
 ALIGNED_POINTER = 1
 """Of a memref's fields: allocated pointer, aligned pointer, offset, sizes, strides."""
 
+_DYNAMIC_INDEX = -(2**31)
+
 
 def field_count(type_: ir.Type) -> int:
     """How many LLVM arguments an argument of `type_` becomes."""
@@ -48,6 +50,17 @@ def _call(name: str, operands: Sequence[ir.Value], result_type: ir.Type, **targe
     segments = [len(operands), 0]
     return build.value(
         name, operands, result_type, segments=segments, op_bundle_sizes=no_bundles, **target
+    )
+
+
+def advance(pointer: ir.Value, offset: ir.Value, element: ir.Type) -> ir.Value:
+    """The address `offset` elements on. A vector of offsets gives a vector of addresses."""
+    return build.value(
+        "llvm.getelementptr",
+        [pointer, offset],
+        build.like(offset.type, pointer.type),
+        elem_type=element,
+        rawConstantIndices=ir.DenseI32ArrayAttr.get([_DYNAMIC_INDEX]),
     )
 
 
