@@ -34,6 +34,9 @@ _NEEDS: Mapping[str, tuple[Feature, ...]] = {
     "nvvm.read.ptx.sreg.cluster": ("clusters",),
     "nvvm.read.ptx.sreg.nclusterid": ("clusters",),
     "amdgpu.permlane_swap": ("mfma", "fp8"),
+    "amdgpu.packed_scaled_trunc": ("mfma", "fp8"),
+    "amdgpu.scaled_ext_packed": ("mfma", "fp8"),
+    "amdgpu.transpose_load": ("mfma", "fp8"),
     "amdgpu.mfma": ("mfma",),
     "amdgpu.sparse_mfma": ("mfma",),
     "amdgpu.scaled_mfma": ("mfma", "fp8"),
@@ -77,6 +80,24 @@ _CHIPS = {
 }
 
 _INTRINSIC_DIALECTS = {"llvm.nvvm.": "nvvm", "llvm.amdgcn.": "rocdl"}
+
+_FP8_FORMATS: Mapping[str, Feature] = {
+    "f8E4M3FN": "fp8", "f8E5M2": "fp8", "f8E4M3FNUZ": "fp8_fnuz", "f8E5M2FNUZ": "fp8_fnuz",
+}  # fmt: skip
+
+
+def converts_in_hardware(target: Target, element: ir.Type) -> bool:
+    feature = _FP8_FORMATS.get(str(element))
+    return feature is not None and target.has(feature)
+
+
+def _packs_fp8(target: Target, op: ir.Operation) -> bool:
+    packed = op.operands[0] if op.name == "amdgpu.ext_packed_fp8" else op.result
+    return converts_in_hardware(target, ir.element_type(packed.type))
+
+
+def _buffer_fadd(target: Target, op: ir.Operation) -> bool:
+    return ir.element_type(op.operands[0].type) != ir.BF16Type.get() or target.has("fp8")
 
 
 def _mfma(target: Target, op: ir.Operation) -> bool:
@@ -131,6 +152,10 @@ _FORMS: Mapping[str, Callable[[Target, ir.Operation], bool]] = {
     "amdgpu.mfma": _mfma,
     "amdgpu.wmma": _wmma,
     "amdgpu.dpp": _dpp,
+    "amdgpu.ext_packed_fp8": _packs_fp8,
+    "amdgpu.packed_trunc_2xfp8": _packs_fp8,
+    "amdgpu.packed_stoch_round_fp8": _packs_fp8,
+    "amdgpu.raw_buffer_atomic_fadd": _buffer_fadd,
     "amdgpu.raw_buffer_atomic_fmax": _buffer_fmax,
     "nvvm.redux.sync": _redux,
     "nvvm.convert.float.to.tf32": _tf32,

@@ -8,6 +8,7 @@ from functools import cache
 
 from lowerdeck import ir
 from lowerdeck.ir import build
+from lowerdeck.passes.legalization.capabilities import converts_in_hardware
 from lowerdeck.passes.legalization.elementwise import (
     convert,
     element_bits,
@@ -18,16 +19,11 @@ from lowerdeck.passes.legalization.elementwise import (
     to_bits,
 )
 from lowerdeck.passes.legalization.vendors import Vendor
-from lowerdeck.targets import Feature
 
 _F32_MANTISSA = 23
 _F32_INFINITY = 0x7F800000
 _F32_NAN = 0x7FC00000
 _MANTISSA_AND_BIAS = {32: (_F32_MANTISSA, 127), 64: (52, 1023)}
-
-_IN_HARDWARE: dict[str, Feature] = {
-    "f8E4M3FN": "fp8", "f8E5M2": "fp8", "f8E4M3FNUZ": "fp8_fnuz", "f8E5M2FNUZ": "fp8_fnuz",
-}  # fmt: skip
 
 
 def is_small_float(type_: ir.Type) -> bool:
@@ -75,14 +71,10 @@ def _format(name: str) -> _Format:
     return _Format(width, mantissa, bias, infinity - 1, infinity, ones, True, True)
 
 
-def _is_in_hardware(element: ir.Type, vendor: Vendor) -> bool:
-    return str(element) in _IN_HARDWARE and vendor.target.has(_IN_HARDWARE[str(element)])
-
-
 def decode(value: ir.Value, vendor: Vendor) -> ir.Value:
     """`value` as f32, which holds every number of these formats."""
     element, f32 = ir.element_type(value.type), ir.F32Type.get()
-    if _is_in_hardware(element, vendor):
+    if converts_in_hardware(vendor.target, element):
         return shaped_like(vendor.decode_fp8(flatten(value)), value.type)
     bits = resize(to_bits(value), 32)
     if isinstance(element, ir.Float8E8M0FNUType):
@@ -115,7 +107,7 @@ def encode(value: ir.Value, element: ir.Type, vendor: Vendor) -> ir.Value:
     magnitude = build.value("math.absf", [value], value.type)
     top_bits = build.arith("shrui", to_bits(value), element_bits(value) - form.width)
     sign = build.arith("andi", resize(top_bits, form.width), form.sign)
-    if element_bits(value) == 32 and _is_in_hardware(element, vendor):
+    if element_bits(value) == 32 and converts_in_hardware(vendor.target, element):
         bits = to_bits(shaped_like(vendor.encode_fp8(flatten(value), element), value.type))
     else:
         code = _round(magnitude, form)

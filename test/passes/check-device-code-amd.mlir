@@ -69,3 +69,13 @@ gpu.module @kernels {
     return %d : vector<8xf32>
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  func.func @other_fp8(%x: f32) -> vector<4xf8E4M3FNUZ> {
+    // expected-error @+1 {{gfx1201 lacks this form of 'amdgpu.packed_trunc_2xfp8'}}
+    %y = amdgpu.packed_trunc_2xfp8 %x, undef into undef[word 0] : f32 to vector<4xf8E4M3FNUZ>
+    return %y : vector<4xf8E4M3FNUZ>
+  }
+}

@@ -30,7 +30,7 @@ def examine(
     pass_timeout: float,
     folder: str,
 ) -> None:
-    """Completes `crash` with its kernel and its reproducer."""
+    """Completes `crash` with its kernel and its reproducer, unless the input is to blame."""
     text = activity.ir if isinstance(activity.ir, str) else None
     if activity.name != PARSER:
         with suppress(Crashed, Error):
@@ -44,6 +44,9 @@ def examine(
         crash.notes.append("the input is damaged bytecode, or IR that does not parse back")
         return
     chip = re.search(r"\bchip=(\w+)", activity.pipeline)
+    if chip and activity.name == "serialize-kernels" and crash.cause.startswith("crashed"):
+        with suppress(Crashed):
+            supervise(partial(_blame_instruction, activity, chip[1], pass_timeout), 0, quiet=True)
     reproducer = Reproducer(
         ir=text,
         pipeline=activity.pipeline,
@@ -65,6 +68,12 @@ def examine(
             crash.reproducer = path
             crash.notes.append(f"replay it with: {reproducer.replay_command(path)}")
             return
+
+
+def _blame_instruction(activity: Activity, chip: str, pass_timeout: float) -> None:
+    from lowerdeck.debug.missing_instruction import refuse_missing_instruction
+
+    refuse_missing_instruction(activity, chip, pass_timeout)
 
 
 def _inspect(

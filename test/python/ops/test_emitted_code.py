@@ -128,3 +128,28 @@ def test_only_the_narrow_store_of_a_float_goes_through_a_copy():
         r"mov\.b16 (\S+), .* st\.global\.b8\s+\S+ \1;", computing("sm_90", of_float, "i8")
     )
     assert "_bits" not in computing("sm_90", "%r = arith.addi %a, %b : T", "i8")
+
+
+@pytest.mark.parametrize("length", [4, 13])
+def test_an_aligned_read_under_a_constant_mask_keeps_its_padding(length):
+    source = f"""gpu.module @kernels {{
+      gpu.func @k(%x: memref<16xf32> {{llvm.align = 64}}, %y: memref<16xf32>) kernel {{
+        %c0 = arith.constant 0 : index
+        %pad = arith.constant 7.0 : f32
+        %mask = vector.constant_mask [3] : vector<{length}xi1>
+        %v = vector.transfer_read %x[%c0], %pad, %mask : memref<16xf32>, vector<{length}xf32>
+        vector.store %v, %y[%c0] : memref<16xf32>, vector<{length}xf32>
+        gpu.return
+      }}
+    }}"""
+    bits_of_seven = 0x40E00000
+    assert str(bits_of_seven) in lowerdeck.compile(source, "sm_90", opt_level=1).assembly
+
+
+def test_an_instruction_that_crashes_llvm_is_traced_to_its_line():
+    body = """%a = arith.index_cast %t : index to i32
+        %b = llvm.call_intrinsic "llvm.amdgcn.permlane64"(%a) : (i32) -> i32
+        %c = rocdl.readfirstlane %b : i32
+        memref.store %c, %x[] : !x"""
+    with pytest.raises(lowerdeck.CompileError, match=r":9:\d+: .* for 'llvm.amdgcn.permlane64'"):
+        lowerdeck.compile(kernel_source(body, {"x": "memref<i32>"}), "gfx942", isolate=True)
