@@ -29,9 +29,11 @@ def _sizes(memref: ir.Value) -> list[ir.Value]:
 
 def _copy(op: ir.Operation) -> Replacement:
     """The conversion would call the host's `memrefCopy`, or move single bytes."""
-    source, destination = op.operands
-    if not all(isinstance(side.type, ir.MemRefType) for side in op.operands):
+    source, destination = map(memrefs.ranked, op.operands)
+    if not all(isinstance(side.type, ir.MemRefType) for side in (source, destination)):
         raise ir.error(op, "a copy in device code needs ranked memrefs; cast them first")
+    if source.type.rank != destination.type.rank:
+        raise ir.error(op, f"cannot copy a {source.type} to a {destination.type}")
 
     def copy_element(indices: list[ir.Value]) -> None:
         build.store(build.load(source, indices), destination, indices)

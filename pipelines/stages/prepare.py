@@ -5,6 +5,7 @@ from __future__ import annotations
 from lowerdeck.passes.cast_address_spaces import CastAddressSpaces
 from lowerdeck.passes.check_device_code import CheckDeviceCode
 from lowerdeck.passes.inline_device_functions import InlineDeviceFunctions
+from lowerdeck.passes.lower_reshapes import LowerReshapes
 from lowerdeck.passes.lower_to_loops import LowerToLoops
 from lowerdeck.passes.normalize_layouts import NormalizeLayouts
 from lowerdeck.passes.outline_kernels import OutlineKernels
@@ -22,6 +23,7 @@ def prepare(options: LoweringOptions) -> Pipeline:
         InlineDeviceFunctions(),
         NormalizeLayouts(),
         CheckDeviceCode(options.chip),
+        LowerReshapes(),
         LowerToLoops(),
         RecordKernelSignatures(),
     )

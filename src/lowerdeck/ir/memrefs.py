@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -53,21 +54,53 @@ def strided_view(
     memref: ir.Value, corner: Sequence[ir.Value], shape: list[int], strides: list[int]
 ) -> ir.Value:
     """A memref of any shape that starts at `corner`, whose indices may run past their rows."""
+    base, offset, _, steps = metadata(memref)
+    for index, step in zip(corner, steps, strict=True):
+        offset = build.arith("addi", offset, build.arith("muli", index, step))
+    layout = ir.StridedLayoutAttr.get(ir.ShapedType.get_dynamic_stride_or_offset(), strides)
+    type_ = ir.MemRefType.get(shape, memref.type.element_type, layout, memref.type.memory_space)
+    return reinterpret(base, type_, offset, [], [])
+
+
+def metadata(memref: ir.Value) -> tuple[ir.Value, ir.Value, list[ir.Value], list[ir.Value]]:
+    """The base, the offset, the sizes and the strides."""
     element, space, rank = memref.type.element_type, memref.type.memory_space, memref.type.rank
     types = [ir.MemRefType.get([], element, None, space), *[build.index_type()] * (1 + 2 * rank)]
     base, offset, *numbers = build.op("memref.extract_strided_metadata", [memref], types).results
-    for index, stride in zip(corner, numbers[rank:], strict=True):
-        offset = build.arith("addi", offset, build.arith("muli", index, stride))
-    dynamic = ir.ShapedType.get_dynamic_stride_or_offset()
+    return base, offset, numbers[:rank], numbers[rank:]
+
+
+def reinterpret(
+    memref: ir.Value,
+    type_: ir.MemRefType,
+    offset: ir.Value,
+    sizes: Sequence[ir.Value],
+    strides: Sequence[ir.Value],
+) -> ir.Value:
+    """`memref` as `type_`. Of the numbers, only those that `type_` leaves open are read."""
+    static_strides, static_offset = type_.get_strides_and_offset()
+    static = [static_offset], type_.shape, static_strides
+    dynamic = [
+        [values[at] for at, number in enumerate(numbers) if ir.ShapedType.is_dynamic_size(number)]
+        for values, numbers in zip(([offset], sizes, strides), static, strict=True)
+    ]
     return build.value(
         "memref.reinterpret_cast",
-        [base, offset],
-        ir.MemRefType.get(shape, element, ir.StridedLayoutAttr.get(dynamic, strides), space),
-        segments=[1, 1, 0, 0],
-        static_offsets=ir.DenseI64ArrayAttr.get([dynamic]),
-        static_sizes=ir.DenseI64ArrayAttr.get(shape),
-        static_strides=ir.DenseI64ArrayAttr.get(strides),
+        [memref, *chain(*dynamic)],
+        type_,
+        segments=[1, *map(len, dynamic)],
+        static_offsets=ir.DenseI64ArrayAttr.get([static_offset]),
+        static_sizes=ir.DenseI64ArrayAttr.get(type_.shape),
+        static_strides=ir.DenseI64ArrayAttr.get(static_strides),
     )
+
+
+def ranked(memref: ir.Value) -> ir.Value:
+    """What an unranked memref was cast from, if that is known; any other memref itself."""
+    cast = ir.defining_op(memref)
+    if isinstance(memref.type, ir.MemRefType) or cast is None or cast.name != "memref.cast":
+        return memref
+    return ranked(cast.operands[0])
 
 
 def is_strided(type_: ir.MemRefType) -> bool:
