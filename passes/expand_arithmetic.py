@@ -155,8 +155,9 @@ def _directed_truncation(op: ir.Operation) -> Replacement:
 
 def _scale(op: ir.Operation) -> ir.Value:
     """Only the exponent of a scale counts."""
-    scale = convert("truncf", op.operands[1], ir.Float8E8M0FNUType.get())
-    return convert("extf", scale, ir.F32Type.get())
+    f32, scale = ir.F32Type.get(), op.operands[1]
+    wide = scale if element_bits(scale) >= 32 else to_float(scale, f32)
+    return to_float(to_float(wide, ir.Float8E8M0FNUType.get()), f32)
 
 
 def _scaled_conversion(op: ir.Operation) -> Replacement:

@@ -20,6 +20,7 @@ from lowerdeck.passes.legalization.vendors import vendor_of
 
 _DIRECTIVE = re.compile(r"%([-+ #0-9.*]*)(hh|h|ll|l|j|z|t|L)?([a-zA-Z%])")
 _LONG = ("l", "ll", "j", "z", "t")
+_PRINTABLE = (ir.IntegerType, ir.IndexType, ir.FloatType)
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 
 
@@ -74,12 +75,21 @@ def _verbatim(text: str) -> str:
     return text.replace("%", "%%")
 
 
+def _directive_for(type_: ir.Type) -> str:
+    if isinstance(type_, ir.FloatType):
+        return "%g"
+    # Upstream prints an index as unsigned.
+    return "%llu" if isinstance(type_, ir.IndexType) or type_.is_unsigned else "%lld"
+
+
 def _print(op: ir.Operation) -> Replacement:
     text, values = _verbatim(ir.attribute(op, "stringLiteral", "")), []
     if op.operands:
         [source] = op.operands
+        if not isinstance(ir.element_type(source.type), _PRINTABLE):
+            raise ir.error(op, f"cannot print a value of type {source.type}")
         values = elements(source)
-        text = "%g" if isinstance(values[0].type, ir.FloatType) else "%lld"
+        text = _directive_for(values[0].type)
         for size in reversed(source.type.shape if isinstance(source.type, ir.VectorType) else []):
             text = f"( {', '.join([text] * size)} )"
         text += _PUNCTUATION[enum_case(op, "punctuation")]

@@ -11,17 +11,13 @@ from itertools import chain, product, zip_longest
 from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.base import Pass
-from lowerdeck.passes.legalization import vector_memory
+from lowerdeck.passes.legalization import rearranging, transfers, vector_memory
 from lowerdeck.passes.legalization.elementwise import (
     assemble,
     convert,
     element_bits,
     elements,
-    extract,
-    flatten,
-    insert,
     is_vector,
-    shaped_like,
 )
 from lowerdeck.passes.legalization.native_patterns import apply_native_patterns
 from lowerdeck.passes.legalization.reductions import combiner
@@ -78,6 +74,7 @@ class LowerVectorOps(Pass):
                 if op.name in _PREPARATIONS:
                     _PREPARATIONS[op.name](op)
             if names & _HIGH_LEVEL:
+                apply_rules(code, _BEFORE_NATIVE)
                 apply_native_patterns(code, _NATIVE_ROUNDS)
             if names:
                 apply_rules(code, _RULES)
@@ -141,65 +138,21 @@ def _masked_reduction(op: ir.Operation) -> Replacement:
     return _reduce(reduction, build.select(op.operands[0], vector, identity))
 
 
-def _flat_positions(op: ir.Operation, vector: ir.Value) -> list[ir.Value] | None:
-    """Where an extract or insert acts in the flattened vector, if LLVM cannot index it as it is."""
-    static, shape = ir.attribute(op, "static_position"), vector.type.shape
-    is_dynamic = [ir.ShapedType.is_dynamic_size(item) for item in static]
-    if not any(is_dynamic[: len(shape) - 1]):
-        return None
-    dynamic = iter(list(op.operands)[-sum(is_dynamic) :])
-    start = build.constant(0)
-    for axis, item in enumerate(static):
-        index = next(dynamic) if is_dynamic[axis] else build.constant(item)
-        start = build.arith("addi", start, build.arith("muli", index, math.prod(shape[axis + 1 :])))
-    return [build.arith("addi", start, step) for step in range(math.prod(shape[len(static) :]))]
-
-
-def _extract(op: ir.Operation) -> Replacement:
-    if len(op.operands) == 1 or (positions := _flat_positions(op, op.operands[0])) is None:
-        return None
-    flat = flatten(op.operands[0])
-    return assemble([extract(flat, [position]) for position in positions], op.result.type)
-
-
-def _insert(op: ir.Operation) -> Replacement:
-    if len(op.operands) == 2 or (positions := _flat_positions(op, op.operands[1])) is None:
-        return None
-    flat = flatten(op.operands[1])
-    for scalar, position in zip(elements(op.operands[0]), positions, strict=True):
-        flat = insert(scalar, flat, [position])
-    return shaped_like(flat, op.result.type)
-
-
-def _bitcast(op: ir.Operation) -> Replacement:
-    [source], type_ = op.operands, op.result.type
-    if type_.rank <= 1:
-        return None
-    flat_type = ir.VectorType.get([math.prod(type_.shape)], type_.element_type)
-    return shaped_like(build.value(op.name, [flatten(source)], flat_type), type_)
-
-
-def _shuffle(op: ir.Operation) -> Replacement:
-    """The conversion fails on a row that is left unspecified."""
-    mask = ir.attribute(op, "mask")
-    if op.result.type.rank == 1 or min(mask) >= 0:
-        return None
-    rows = ir.DenseI64ArrayAttr.get([max(row, 0) for row in mask])
-    return build.value(op.name, list(op.operands), op.result.type, mask=rows)
-
-
 _PREPARATIONS = {
     "vector.contract": _widen_operands,
     "vector.type_cast": vector_memory.bypass_type_cast,
 }
 
+_BEFORE_NATIVE: Mapping[str, Rule] = {
+    "vector.mask": transfers.select_passthru,
+    "vector.transfer_read": transfers.on_memref_of_vectors,
+    "vector.transfer_write": transfers.on_memref_of_vectors,
+}
+
 _RULES: Mapping[str, Rule] = {
     **vector_memory.RULES,
+    **rearranging.RULES,
     "vector.contract": _contraction,
     "vector.reduction": _reduction,
     "vector.mask": _masked_reduction,
-    "vector.extract": _extract,
-    "vector.insert": _insert,
-    "vector.bitcast": _bitcast,
-    "vector.shuffle": _shuffle,
 }

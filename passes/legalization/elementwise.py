@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from lowerdeck import ir
-from lowerdeck.ir import build
+from lowerdeck.ir import build, llvm
 
 
 def is_vector(value: ir.Value) -> bool:
@@ -77,14 +77,19 @@ def resize(integer: ir.Value, bits: int, *, signed: bool = False) -> ir.Value:
 
 
 def to_bits(value: ir.Value) -> ir.Value:
-    """Each element as an integer of its own width."""
-    is_index = isinstance(ir.element_type(value.type), ir.IndexType)
-    integer = build.int_type(element_bits(value))
-    return convert("index_cast" if is_index else "bitcast", value, integer)
+    """Each element as a signless integer of its own width."""
+    return _reinterpret(value, build.int_type(element_bits(value)), ir.element_type(value.type))
 
 
 def from_bits(bits: ir.Value, element: ir.Type) -> ir.Value:
-    return convert("index_cast" if isinstance(element, ir.IndexType) else "bitcast", bits, element)
+    return _reinterpret(bits, element, element)
+
+
+def _reinterpret(value: ir.Value, element: ir.Type, meaning: ir.Type) -> ir.Value:
+    """Casts between `meaning` and its bits, whichever of the two `element` is."""
+    if isinstance(meaning, ir.IntegerType) and not meaning.is_signless:  # `arith` takes none.
+        return llvm.across_conversion(value, build.like(value.type, element))
+    return convert("index_cast" if isinstance(meaning, ir.IndexType) else "bitcast", value, element)
 
 
 def to_float(value: ir.Value, element: ir.Type) -> ir.Value:

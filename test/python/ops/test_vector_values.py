@@ -45,6 +45,35 @@ CASES = {
             : vector<4x5xi1> -> vector<4x5xf32>""",
         np.where(MASK, X, -1),
     ),
+    "transposed read with a passthru": (
+        """%on = vector.create_mask %c1, %i : vector<5x4xi1>
+        %r = vector.mask %on, %a {
+          vector.transfer_read %x[%c0, %c0], %pad
+            {permutation_map = affine_map<(m, n) -> (n, m)>} : !x, vector<4x5xf32>
+        } : vector<5x4xi1> -> vector<4x5xf32>""",
+        np.where(np.pad([[True], [True]], ((0, 2), (0, 4))), PADDED[:5, :4].T, X),
+    ),
+    "mask around nothing": (
+        """%n = arith.negf %a : vector<4x5xf32>
+        %r = vector.mask %mask, %a { vector.yield %n : vector<4x5xf32> }
+            : vector<4x5xi1> -> vector<4x5xf32>""",
+        np.where(MASK, -X, X),
+    ),
+    "transfers on a memref of vectors": (
+        """%rows = memref.alloca() : memref<5xvector<5xf32>>
+        vector.transfer_write %a, %rows[%i] : vector<4x5xf32>, memref<5xvector<5xf32>>
+        %fill = vector.broadcast %pad : f32 to vector<5xf32>
+        %r = vector.transfer_read %rows[%i], %fill : memref<5xvector<5xf32>>, vector<4x5xf32>""",
+        [*X[:3], [-1] * 5],
+    ),
+    "no dimensions": (
+        """%e = vector.extract %a[%i, 1] : vector<1xf32> from vector<4x5xf32>
+        %p = vector.shape_cast %e : vector<1xf32> to vector<f32>
+        %q = vector.transpose %p, [] : vector<f32> to vector<f32>
+        %z = vector.broadcast %pad : f32 to vector<f32>
+        %r = vector.shuffle %q, %z [0, 1, 0] : vector<f32>, vector<f32>""",
+        [X[2, 1], -1, X[2, 1]],
+    ),
     "masked load": (
         """%r = vector.maskedload %x[%c1, %c1], %mask, %a
             : !x, vector<4x5xi1>, vector<4x5xf32> into vector<4x5xf32>""",
@@ -106,6 +135,21 @@ def test_vector_ops(machine, name):
     store = f"vector.store %r, %out[{origin}] : !out, {type_}"
     machine.run(f"{LOAD}{body}\n{store}", checked=True, x=X, two=TWO, out=out)
     assert_same(out, expected)
+
+
+@on()
+@pytest.mark.parametrize(("old", "new"), [(5, 8), (8, 3), (24, 16), (6, 1)])
+def test_a_bitcast_of_odd_widths(machine, old, new):
+    x, out = random("i32", new), np.zeros(old, np.int32)
+    body = f"""
+        %wide = vector.load %x[%c0] : !x, vector<{new}xi32>
+        %v = arith.trunci %wide : vector<{new}xi32> to vector<{new}xi{old}>
+        %w = vector.bitcast %v : vector<{new}xi{old}> to vector<{old}xi{new}>
+        %r = arith.extui %w : vector<{old}xi{new}> to vector<{old}xi32>
+        vector.store %r, %out[%c0] : !out, vector<{old}xi32>"""
+    machine.run(body, x=x, out=out)
+    bits = sum(int(item) % 2**old << at * old for at, item in enumerate(x))
+    assert_same(out, [(bits >> at * new) % 2**new for at in range(old)])
 
 
 @on()
