@@ -26,6 +26,9 @@ def bufferize(module: ir.Operation) -> None:
         _protect_arguments(function)
         _lower_front_end_leftovers(function, module)
         fuse_on_tensors(function)
+    for function in host_code.functions(module):
+        if not len(function.regions[0].blocks):  # MLIR would take it to write its arguments.
+            _mark_tensor_arguments(function, {"bufferization.access": "read"})
     ir.run_native(module, _BUFFERIZE)
 
     for function in host_code.functions(module):
@@ -50,14 +53,18 @@ def _may_have_temporaries(function: ir.Operation) -> bool:
     )
 
 
-def _protect_arguments(function: ir.Operation) -> None:
-    arguments = list(ir.body(function).arguments)
+def _mark_tensor_arguments(function: ir.Operation, mark: dict[str, object]) -> None:
     attributes = ir.attribute(function, "arg_attrs") and function.attributes["arg_attrs"]
     updated = []
-    for number, argument in enumerate(arguments):
+    for number, type_ in enumerate(ir.attribute(function, "function_type").inputs):
         own = {named.name: named.attr for named in attributes[number]} if attributes else {}
-        updated.append(own | {"bufferization.writable": False} if is_tensor(argument.type) else own)
+        updated.append(own | mark if is_tensor(type_) else own)
     function.attributes["arg_attrs"] = ir.to_attribute(updated)
+
+
+def _protect_arguments(function: ir.Operation) -> None:
+    _mark_tensor_arguments(function, {"bufferization.writable": False})
+    arguments = list(ir.body(function).arguments)
     for op in ir.find(function, "bufferization.materialize_in_destination"):
         if len(op.results) and op.operands[1] in arguments:  # Only its value is kept.
             op.result.replace_all_uses_with(op.operands[0])

@@ -93,3 +93,18 @@ func.func @no_buffer_form(%x: tensor<?xf32>) -> tensor<1xindex> {
   %y = shape.shape_of %x : tensor<?xf32> -> tensor<1xindex>
   return %y : tensor<1xindex>
 }
+
+// -----
+
+func.func private @print(tensor<*xf32>)
+
+// CHECK-LABEL: func.func @external_functions_only_read
+// CHECK-NOT: alloc
+// CHECK: call @print
+// CHECK: memref.load
+func.func @external_functions_only_read(%x: tensor<4xf32>, %i: index) -> f32 {
+  %unranked = tensor.cast %x : tensor<4xf32> to tensor<*xf32>
+  call @print(%unranked) : (tensor<*xf32>) -> ()
+  %element = tensor.extract %x[%i] : tensor<4xf32>
+  return %element : f32
+}
