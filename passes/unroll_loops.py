@@ -10,7 +10,7 @@ from math import prod
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.indexing.accesses import ATOMICS, MEMREF_OPERAND, Access, accesses_in
-from lowerdeck.analysis.indexing.ordering import COLLECTIVES
+from lowerdeck.analysis.indexing.ordering import COLLECTIVES, Ordering
 from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.analysis.kernel_spec import SCHEDULED, read_entry
 from lowerdeck.ir import build
@@ -18,6 +18,7 @@ from lowerdeck.ir.editing import replace_op
 from lowerdeck.ir.launch_shape import MIN_BLOCKS, LaunchBounds
 from lowerdeck.passes.base import option
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
+from lowerdeck.passes.tuning.last_iterations import early_ops, in_batches
 from lowerdeck.passes.tuning.loops import (
     LOOP_ANNOTATION,
     for_like,
@@ -31,6 +32,8 @@ _LOOPS = ("scf.for", "scf.while")
 _MAX_TRIPS = 32
 _MAX_KERNEL_OPS = 4096
 _STRIDED_FACTOR = 8
+_BATCH = 8
+_IN_STEP = True
 _TILED_LANES = 16
 _REGISTER_BYTES = 4
 _SPARE_REGISTERS = 24
@@ -42,8 +45,10 @@ class _Stages:
     factors: tuple[int, ...]
     """The unroll factor of each of the loops that one loop becomes."""
     registers: int
-    in_step: bool
-    """Whether the threads that share the loop out can all leave each stage together."""
+    early: Sequence[int] = ()
+    """If there are such ops, what the first stage leaves over runs in batches."""
+    in_step: bool = False
+    """Whether the threads that share the loop out can all leave the first stage together."""
 
 
 @dataclass(frozen=True)
@@ -118,11 +123,18 @@ class UnrollLoops(KernelPass):
         factors = (*takewhile(lambda n: n > 1, (factor, factor // 4, factor // 16)), 1)
         # Each value in flight takes a register, and its address about as much.
         loaded = factor * sum(-(-bytes_ // _REGISTER_BYTES) for bytes_ in sizes)
-        return _Stages(
-            (factor,) if trips.divisor % factor == 0 else factors,
-            0 if is_shared_out else 2 * loaded + len(loop.results) + _SPARE_REGISTERS,
-            in_step=is_shared_out and start.fits(0, step.low - 1) and trips.divisor % factor > 0,
-        )
+        registers = 0 if is_shared_out else 2 * loaded + len(loop.results) + _SPARE_REGISTERS
+        if trips.divisor % factor == 0:
+            return _Stages((factor,), registers)
+        # With few iterations, each wait for memory in the remainder counts.
+        if is_shared_out and _BATCH and (early := early_ops(loop, Ordering(analysis))):
+            return _Stages(
+                (factor, min(factor, _BATCH)),
+                registers,
+                early,
+                _IN_STEP and start.fits(0, step.low - 1),
+            )
+        return _Stages(factors, registers)
 
     def _allow_registers(self, kernel: ir.Operation, registers: int) -> None:
         """Left alone, an assembler saves registers by starting each load just before its use."""
@@ -164,23 +176,22 @@ def _completely(loop: ir.Operation, trips: int) -> list[ir.Value]:
 def _in_stages(loop: ir.Operation, stages: _Stages) -> list[ir.Value]:
     """One loop for each factor, which takes over where the one before has to stop."""
     start, stop, step = index_bounds(loop)
-    factors, common_stop = stages.factors, stop
-    if stages.in_step:
-        # Were one thread to take a stage that its neighbour skips, their subgroup would run both.
-        slack = build.arith("subi", build.arith("subi", step, start), 1)
-        common_stop = build.arith("subi", stop, slack)
-    state = [start, *list(loop.operands)[3:]]
+    factors, state = stages.factors, [start, *list(loop.operands)[3:]]
 
-    def run(chosen: Sequence[int]) -> list[ir.Value]:
+    def run(chosen: Sequence[int], end: ir.Value = stop) -> list[ir.Value]:
         counter, *values = state
         for factor in chosen:
-            bounds = (counter, common_stop if factor > 1 else stop, step)
-            counter, *values = _stage(loop, bounds, factor, values)
+            counter, *values = _stage(loop, (counter, end, step), factor, values)
         return [counter, *values]
 
+    if stages.early:
+        # Were one thread to take a round that its neighbour skips, their subgroup would run both.
+        slack = build.arith("subi", build.arith("subi", step, start), 1) if stages.in_step else 0
+        counter, *values = run(factors[:1], build.arith("subi", stop, slack))
+        return in_batches(loop, stages.early, (counter, stop, step), factors[1], values)
     if len(factors) > 2:  # A short loop passes all the unrolled stages in one jump.
         last = build.arith("addi", start, build.arith("muli", step, factors[-2] - 1))
-        is_long, types = build.compare("slt", last, common_stop), [value.type for value in state]
+        is_long, types = build.compare("slt", last, stop), [value.type for value in state]
         state = build.if_(is_long, lambda: run(factors[:-1]), lambda: state, types)
         factors = factors[-1:]
     return run(factors)[1:]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -21,12 +21,18 @@ def clone_with(op: ir.Operation, replace: Callable[[ir.Value], ir.Value | None])
     return copy
 
 
-def clone_body(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
-    """Copies the ops of `block` to the insertion point, and returns what it would yield."""
-    mapping = dict(zip(block.arguments, arguments, strict=True))
+def clone_body(
+    block: ir.Block, arguments: Sequence[ir.Value], done: Mapping[ir.Value, ir.Value] | None = None
+) -> list[ir.Value]:
+    """Copies the ops of `block` to the insertion point, and returns what it would yield.
+
+    `done` has the results of the ops that have been copied already.
+    """
+    mapping = {**(done or {}), **dict(zip(block.arguments, arguments, strict=True))}
     *ops, end = ir.ops_in(block)
     for op in ops:
-        mapping.update(zip(op.results, clone_with(op, mapping.get).results, strict=True))
+        if not (done and op.results and op.results[0] in done):
+            mapping.update(zip(op.results, clone_with(op, mapping.get).results, strict=True))
     return [mapping.get(value, value) for value in end.operands]
 
 
