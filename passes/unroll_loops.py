@@ -30,10 +30,14 @@ from lowerdeck.passes.tuning.loops import (
 
 _LOOPS = ("scf.for", "scf.while")
 _MAX_TRIPS = 32
-_MAX_KERNEL_OPS = 4096
+_MAX_GROWTH = 1024
+"""The ops that one run may make in a kernel, however many loops it has."""
 _STRIDED_FACTOR = 8
 _BATCH = 8
-_IN_STEP = True
+_MAX_ADDRESSES = 16
+_FUNCTION_OPS = 8
+"""What a math function counts as: it is inlined."""
+_INSTRUCTIONS = ("math.fma", "math.absf", "math.copysign", "math.rsqrt")
 _TILED_LANES = 16
 _REGISTER_BYTES = 4
 _SPARE_REGISTERS = 24
@@ -48,7 +52,7 @@ class _Stages:
     early: Sequence[int] = ()
     """If there are such ops, what the first stage leaves over runs in batches."""
     in_step: bool = False
-    """Whether the threads that share the loop out can all leave the first stage together."""
+    """Whether one subgroup shares the loop out, and is to leave the first stage together."""
 
 
 @dataclass(frozen=True)
@@ -73,20 +77,27 @@ class UnrollLoops(KernelPass):
         # The analysis is asked before any op is erased. Inner loops come first.
         sizes: dict[ir.Operation, int | None] = {}
         work: list[tuple[ir.Operation, int | _Stages]] = []
-        total = len(ops)
+        total = 0
         for loop in (op for op in reversed(ops) if op.name == "scf.for"):
             size = _size(loop, sizes)
             sizes[loop] = None
-            if size is None or LOOP_ANNOTATION in loop.attributes or total > _MAX_KERNEL_OPS:
+            if size is None or LOOP_ANNOTATION in loop.attributes:
                 continue
             trips = analysis.trip_count(loop).known
+            how: int | _Stages | None = None
             if trips is not None and trips <= _MAX_TRIPS and trips * size <= self.max_ops:
-                sizes[loop] = max(trips, 0) * size
-                work.append((loop, max(trips, 0)))
-                total += max(trips, 0) * size
-            elif self.max_loads and (stages := self._stages(loop, size, analysis)):
-                work.append((loop, stages))
-                total += sum(stages.factors) * size
+                how = max(trips, 0)
+            elif self.max_loads:
+                how = self._stages(loop, size, analysis)
+            if how is None:
+                continue
+            growth = size * (how if isinstance(how, int) else sum(how.factors))
+            if total + growth > _MAX_GROWTH:
+                ir.remark(loop, "this loop is not unrolled: the kernel has grown enough")
+                continue
+            total += growth
+            sizes[loop] = growth if isinstance(how, int) else None
+            work.append((loop, how))
         for loop, how in work:
             with build.before(loop):
                 unrolled = _completely(loop, how) if isinstance(how, int) else _in_stages(loop, how)
@@ -117,6 +128,8 @@ class UnrollLoops(KernelPass):
         most = min(most, ops_allowed // size, trips.high)
         if is_shared_out:
             most = min(most, _STRIDED_FACTOR * (2 if sum(sizes) <= _REGISTER_BYTES else 1))
+        if is_shared_out and step.terms:  # Each copy of an address then has registers of its own.
+            most = min(most, _MAX_ADDRESSES // len({load.address.symbolic_part for load in loads}))
         if most < 2:
             return None
         factor = 1 << most.bit_length() - 1
@@ -127,13 +140,9 @@ class UnrollLoops(KernelPass):
         if trips.divisor % factor == 0:
             return _Stages((factor,), registers)
         # With few iterations, each wait for memory in the remainder counts.
-        if is_shared_out and _BATCH and (early := early_ops(loop, Ordering(analysis))):
-            return _Stages(
-                (factor, min(factor, _BATCH)),
-                registers,
-                early,
-                _IN_STEP and start.fits(0, step.low - 1),
-            )
+        if is_shared_out and (early := early_ops(loop, Ordering(analysis))):
+            in_step = start.fits(0, step.low - 1) and step.high <= self.target.subgroup_size
+            return _Stages((factor, min(factor, _BATCH)), registers, early, in_step)
         return _Stages(factors, registers)
 
     def _allow_registers(self, kernel: ir.Operation, registers: int) -> None:
@@ -155,6 +164,8 @@ def _size(loop: ir.Operation, sizes: dict[ir.Operation, int | None]) -> int | No
             total += unrolled
         elif op.name in ALLOCATIONS:
             return None
+        elif op.name.startswith("math.") and op.name not in _INSTRUCTIONS:
+            total += _FUNCTION_OPS
         elif op.name != "arith.constant":
             total += 1
     return total if any(op.name in MEMREF_OPERAND for op in inside) else None

@@ -41,6 +41,28 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // The remainder starts both its loads at once. Past the end, the second repeats the first.
+  // CHECK-LABEL: gpu.func @shared_out
+  // CHECK:       %[[REST:.*]] = scf.for
+  // CHECK:       scf.for %[[FIRST:.*]] = %[[REST]]
+  // CHECK:         %[[EXISTS:.*]] = arith.cmpi slt, %[[SECOND:.*]], %
+  // CHECK-NEXT:    memref.load %arg0[%[[FIRST]]]
+  // CHECK-NEXT:    arith.select %[[EXISTS]], %[[SECOND]], %[[FIRST]]
+  // CHECK-NEXT:    memref.load
+  // CHECK-NEXT:    memref.store
+  // CHECK-NEXT:    scf.if %[[EXISTS]] {
+  // CHECK-NEXT:      memref.store
+  gpu.func @shared_out(%x: !row {llvm.noalias}, %out: !row, %length: i32) kernel {
+    %c64 = arith.constant 64 : index
+    %t = gpu.thread_id x
+    %n = arith.index_cast %length : i32 to index
+    scf.for %k = %t to %n step %c64 {
+      %v = memref.load %x[%k] : !row
+      memref.store %v, %out[%k] : !row
+    }
+    gpu.return
+  }
+
   // CHECK-LABEL: gpu.func @unbounded
   // CHECK:       memref.load
   // CHECK-NOT:   memref.load

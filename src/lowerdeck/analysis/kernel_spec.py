@@ -17,6 +17,8 @@ SCHEDULED = "lowerdeck.scheduled"
 """On a kernel whose work has been laid out over its threads already, and is not to be merged."""
 UNSPECIALIZED = "lowerdeck.unspecialized"
 """On a kernel that is to have its general entry alone."""
+PERSISTENT = "lowerdeck.persistent"
+"""On a kernel whose blocks loop over the work, and which needs no more than one for each unit."""
 
 
 def entry_attribute(general_symbol: str, entry: Entry) -> ir.Attribute:
@@ -89,6 +91,7 @@ def _read_spec(kernel: ir.Operation, specialised: list[Entry]) -> KernelSpec:
         known_block=tuple(signature["block"]) if "block" in signature else None,
         known_grid=tuple(signature["grid"]) if "grid" in signature else None,
         bare_pointers=BARE_POINTERS in kernel.attributes,
+        persistent=PERSISTENT in kernel.attributes,
     )
 
 

@@ -119,3 +119,26 @@ def test_offsets_around_32_bits(repository, length):
     out = torch.zeros(length, dtype=torch.float16, device="cuda")
     program.run("main", q, scale, out)
     assert torch.equal(out, q.half() * scale.repeat_interleave(128)[:length])
+
+
+def test_many_loops_do_not_multiply_the_code():
+    def optimised_ops(loops):
+        loop = """
+            scf.for %i = %c0 to %n step %c1 {
+              %v = memref.load %x[%i] : memref<?xf32>
+              %e = math.exp %v : f32
+              memref.store %e, %out[%i] : memref<?xf32>
+            }"""
+        module = ir.parse(f"""
+            gpu.module @kernels {{
+              gpu.func @k(%x: memref<?xf32>, %out: memref<?xf32>, %n: index) kernel {{
+                %c0 = arith.constant 0 : index
+                %c1 = arith.constant 1 : index
+                {loop * loops}
+                gpu.return
+              }}
+            }}""")
+        lowerdeck.Pipeline.parse("lower-to-nvvm{last-stage=optimize}").run(module)
+        return len(ir.walk(module))
+
+    assert optimised_ops(30) < 1.5 * optimised_ops(6)
