@@ -72,7 +72,7 @@ class Heuristics:
         """`aligned` says whether neighbouring threads' accesses will combine into vectors."""
         survey = self._survey
         if not self._traffic.has_long_loop:
-            aligned &= all(a.is_one_element and a.is_in_a_row for a in self._traffic.moves)
+            aligned &= self._traffic.suits_neighbours
         plan = self._cooperative(aligned) if survey.cooperates else self._independent(aligned)
         return Choice(plan, tuple(self._advice(plan))) if plan.lanes > 1 else None
 

@@ -10,7 +10,7 @@ from lowerdeck.analysis.indexing.accesses import Access, is_invariant
 from lowerdeck.analysis.indexing.forms import power_of_two_in
 from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step
-from lowerdeck.analysis.lane_variance import block_axis, thread_axis
+from lowerdeck.analysis.lane_variance import ALL_AXES, block_axis, thread_axis
 from lowerdeck.passes.merging.survey import Survey, contains
 
 _SHORT_LOOP = 64
@@ -78,6 +78,12 @@ class Traffic:
         """By each thread, not counting what its neighbours load with it."""
         own = [a for a in self.moves if a.is_load and self.varies(a, thread_axis(0))]
         return sum(access.bytes * (self.repeats(access) or 1) for access in own)
+
+    @property
+    def suits_neighbours(self) -> bool:
+        """Whether merged neighbours could store vectors. The cache serves their scalar loads."""
+        own = [a for a in self.moves if self.varies(a, ALL_AXES)]
+        return all(a.is_one_element and (a.is_load or a.is_in_a_row) for a in own)
 
     @property
     def contends(self) -> bool:
