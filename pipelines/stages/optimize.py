@@ -13,6 +13,7 @@ from lowerdeck.passes.pad_shared_memory import PadSharedMemory
 from lowerdeck.passes.promote_accumulators import PromoteAccumulators
 from lowerdeck.passes.raise_counted_loops import RaiseCountedLoops
 from lowerdeck.passes.remove_needless_barriers import RemoveNeedlessBarriers
+from lowerdeck.passes.sink_stores import SinkStores
 from lowerdeck.passes.specialize_kernels import SpecializeKernels
 from lowerdeck.passes.structure_control_flow import StructureControlFlow
 from lowerdeck.passes.unroll_loops import UnrollLoops
@@ -36,6 +37,7 @@ def optimize(options: LoweringOptions) -> Pipeline:
         HoistInvariants(chip),
         RaiseCountedLoops(chip),
         _native("cse"),
+        SinkStores(chip),
         SpecializeKernels(chip),
         PromoteAccumulators(chip, entries_only=True),
         UnrollLoops(chip, entries_only=True, max_loads=0, max_ops=_UNROLLED_BEFORE_MERGING),

@@ -197,6 +197,38 @@ def halving_loop(scope, value):
 
 
 @statement(nests=True)
+def counting_while(scope, value):
+    kernel, level = scope.kernel, scope.kernel.rng.choice(list(Agreement))
+    start, stop = (scope.expressions(level).below(bound) for bound in (3, 6))
+    predicate, step = kernel.rng.choice(("slt", "ult")), kernel.rng.randint(1, 3)
+
+    def test(counter, _):
+        return kernel.compare(predicate, counter, stop)
+
+    def body(counter, value):
+        return [kernel.add(counter, step), scope.under(level, counter).sequence(value)]
+
+    return kernel.while_(test, body, [start, value])[1]
+
+
+@statement()
+def store_on_both_sides(scope, value):
+    """Mostly to one element."""
+    kernel, array = scope.kernel, scope.kernel.rng.choice(scope.owned.arrays[:2])
+    condition, slot = scope.expressions().condition(), kernel.rng.choice((0, 0, 0, 1))
+
+    def choose():
+        kernel.if_(
+            condition,
+            lambda: kernel.store(value, array, scope.owned.indices(0)),
+            lambda: kernel.store(scope.mix(value, value), array, scope.owned.indices(slot)),
+        )
+
+    scope.when_inside(choose)
+    return value
+
+
+@statement(nests=True)
 def call(scope, value):
     return scope.kernel.call(lambda: [scope.sequence(value)])[0]
 
@@ -306,5 +338,6 @@ def choose_array(scope, value):
 STATEMENTS = (
     write_own, update_own, gather, stencil, dot_product, arithmetic, arithmetic, branch, branch,
     counted_loop, counted_loop, counted_loop, rotation, halving_loop, call, grid_stride_loop,
-    block_stride_loop, count, fetch_and_add, private_table, choose_array,
+    block_stride_loop, count, fetch_and_add, private_table, choose_array, counting_while,
+    store_on_both_sides,
 )  # fmt: skip

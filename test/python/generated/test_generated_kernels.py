@@ -5,7 +5,15 @@ from contextlib import contextmanager
 import pytest
 from generated.cooperation import block_reduction, exchange, stray_barrier, transpose_tile
 from generated.generator import generate
-from generated.statements import arithmetic, block_stride_loop, dot_product, gather, write_own
+from generated.statements import (
+    arithmetic,
+    block_stride_loop,
+    counting_while,
+    dot_product,
+    gather,
+    store_on_both_sides,
+    write_own,
+)
 from generated.trial import CHIPS, Lowering, faults
 
 from lowerdeck import Pass
@@ -30,7 +38,10 @@ def test_on_the_gpu(seed):
 # What most often gives each pass something to do.
 BAIT = {
     "remove-needless-barriers": [stray_barrier],
+    "structure-control-flow": [write_own],
     "hoist-invariants": [dot_product],
+    "raise-counted-loops": [counting_while],
+    "sink-stores": [store_on_both_sides],
     "specialize-kernels": [write_own],
     "promote-accumulators": [dot_product],
     "unroll-loops": [dot_product],

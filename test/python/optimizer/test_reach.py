@@ -16,7 +16,7 @@ INPUTS = Path(__file__).parent / "Inputs"
 THREADS = 64
 
 
-@pytest.mark.parametrize("name", ["scratch", "padded"])
+@pytest.mark.parametrize("name", ["scratch", "padded", "sides"])
 def test_the_aligned_entry_loads_vectors(name):
     assembly = lowerdeck.compile(INPUTS / f"{name}.mlir", "sm_90").code.assembly
     assert re.search(r"ld\.global\.nc\.v4", assembly)
