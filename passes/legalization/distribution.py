@@ -22,6 +22,8 @@ from lowerdeck.passes.legalization.elementwise import (
 from lowerdeck.passes.legalization.loops import nest
 from lowerdeck.passes.legalization.rules import Replacement, Rule
 
+_GROUP_WARPS = 4
+
 _Workers = tuple[ir.Value, ir.Value]
 """A worker's number, and how many there are."""
 
@@ -46,13 +48,23 @@ def _lanes() -> _Workers:
     return lane, build.arith("minui", remaining, _query("subgroup_size"))
 
 
+def _warpgroups() -> _Workers:
+    warp, warps = _WORKERS["#gpu.warp"]()
+    return build.arith("divui", warp, _GROUP_WARPS), build.arith("ceildivui", warps, _GROUP_WARPS)
+
+
 _WORKERS: Mapping[str, Callable[[], _Workers]] = {
     "#gpu.block": partial(_in_three_dimensions, "block_id", "grid_dim"),
+    "#gpu.warpgroup": _warpgroups,
     "#gpu.warp": lambda: (_query("subgroup_id"), _query("num_subgroups")),
     "#gpu.thread": partial(_in_three_dimensions, "thread_id", "block_dim"),
     "#gpu.lane": _lanes,
 }
-_MEET_AFTERWARDS = ("#gpu.warp", "#gpu.thread")
+_MEET_AFTERWARDS = ("#gpu.warpgroup", "#gpu.warp", "#gpu.thread")
+_INNER_WORKERS = {
+    "#gpu.block": (*_MEET_AFTERWARDS, "#gpu.lane"),
+    "#gpu.warp": ("#gpu.lane",),
+}
 
 
 def _forall(op: ir.Operation) -> Replacement:
@@ -82,6 +94,21 @@ def _forall(op: ir.Operation) -> Replacement:
     return []
 
 
+def _worker_kind(forall: ir.Operation) -> str:
+    return next((str(item).partition("<")[0] for item in ir.attribute(forall, "mapping", [])), "")
+
+
+def _check_nesting(forall: ir.Operation, kind: str) -> None:
+    """Workers that an outer loop has sent their own ways would each do a part of this one."""
+    around = forall.parent
+    while around.name not in ir.FUNCTIONS:
+        outer = _worker_kind(around) if around.name == "scf.forall" else ""
+        if outer and kind not in _INNER_WORKERS.get(outer, ()):
+            message = f"a loop that is mapped to {kind} cannot be inside one mapped to {outer}"
+            raise ir.error(forall, message, [(around, "this is the outer loop")])
+        around = around.parent
+
+
 def _share(
     op: ir.Operation,
     mapping: list[str],
@@ -89,9 +116,10 @@ def _share(
     iteration: Callable[[list[ir.Value]], None],
 ) -> None:
     """Deals out the iterations in turn, so that any launch shape covers them all."""
-    kind = mapping[0].partition("<")[0]
+    kind = _worker_kind(op)
     if kind not in _WORKERS or len(mapping) != len(counts):
         raise ir.error(op, "scf.forall can be mapped to blocks, warps, threads or lanes alone")
+    _check_nesting(op, kind)
 
     def numbered(number: ir.Value) -> None:
         numbers = list(counts)

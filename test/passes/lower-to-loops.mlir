@@ -50,7 +50,22 @@ gpu.module @kernels {
   gpu.func @warps() kernel {
     // expected-error @+1 {{scf.forall can be mapped to blocks, warps, threads or lanes}}
     scf.forall (%i) in (4) {
-    } {mapping = [#gpu.warpgroup<x>]}
+    } {mapping = [#gpu.warp<linear_dim_0>, #gpu.mask<0x33>]}
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @threads_inside_warps(%x: memref<4x32xindex>) kernel {
+    // expected-note @+1 {{this is the outer loop}}
+    scf.forall (%i) in (4) {
+      // expected-error @+1 {{mapped to #gpu.thread cannot be inside one mapped to #gpu.warp}}
+      scf.forall (%j) in (32) {
+        memref.store %i, %x[%i, %j] : memref<4x32xindex>
+      } {mapping = [#gpu.thread<x>]}
+    } {mapping = [#gpu.warp<x>]}
     gpu.return
   }
 }

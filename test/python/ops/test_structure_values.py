@@ -231,6 +231,17 @@ def test_warps_and_lanes_share_a_forall(machine):
 
 
 @on()
+def test_a_forall_is_shared_among_warpgroups(machine):
+    x = np.zeros(5, np.int32)
+    body = """%one = arith.constant 1 : i32
+        scf.forall (%i) in (5) {
+          %old = memref.atomic_rmw addi %one, %x[%i] : (i32, !x) -> i32
+        } {mapping = [#gpu.warpgroup<x>]}"""
+    machine.run(body, block=8 * machine.lanes, x=x)
+    assert_same(x, [4 * machine.lanes] * 5)
+
+
+@on()
 def test_lane_0_works_on_what_all_lanes_hold(machine):
     x, y = random("f32", 32, 2), np.zeros((2, 32), np.float32)
     body = """
