@@ -25,6 +25,7 @@ from lowerdeck.passes.merging.lanes import (
     Mask,
     combine,
     group_by,
+    is_uniform,
     poison,
     restrict,
 )
@@ -62,12 +63,15 @@ class LaneValues:
         self._plan, self._clamping = plan, Clamping(analysis)
         self._genuine = identities.genuine()
         self._columns: dict[ir.Value, Column] = {}
+        self._doubtful: set[ir.Value] = set()
+        """Values that may be poison in an inactive lane, so no lane is derived from another."""
 
     def __getitem__(self, value: ir.Value) -> Column:
         return self._columns.get(value) or [value] * self.lanes.count
 
     def bind(self, values: Sequence[ir.Value], columns: Sequence[Column]) -> None:
         self._columns.update(zip(values, columns, strict=True))
+        self._doubtful.update(v for v, c in zip(values, columns, strict=True) if not is_uniform(c))
 
     def emit(self, op: ir.Operation, mask: Mask | None) -> None:
         name = op.name
@@ -110,10 +114,14 @@ class LaneValues:
 
     def _replicate(self, op: ir.Operation, mask: Mask | None) -> None:
         groups = self._groups(op)
+        is_masked = mask is not None
         if mask is not None and is_harmless(op, [self[item] for item in op.operands], mask):
             mask = None
         results = [_run(op, partial(self._clone, op, group[0]), mask, group) for group in groups]
-        if len(groups) > 1 and mask is None and op.name in RULES and is_integer(op.result.type):
+        is_doubtful = mask is not None or not self._doubtful.isdisjoint(op.operands)
+        if is_masked and is_doubtful:
+            self._doubtful.update(op.results)
+        elif len(groups) > 1 and op.name in RULES and is_integer(op.result.type):
             results = [[value] for value in self._relate(op, [made[0] for made in results])]
         self._bind_results(op, groups, results)
 
@@ -199,6 +207,7 @@ class LaneValues:
 
         groups = self.lanes.groups(BLOCK_AXES)
         results = [_run(op, partial(reduce_block, group), mask, group) for group in groups]
+        self._doubtful.update(op.results)
         self._bind_results(op, groups, results)
 
     def _access_copy(self, op: ir.Operation, mask: Mask | None) -> None:
@@ -218,6 +227,7 @@ class LaneValues:
             return build.op(op.name, operands, [item.type for item in op.results], **kept)
 
         results = [_run(op, partial(access, group[0]), mask, group) for group in groups]
+        self._doubtful.update(op.results)
         self._bind_results(op, groups, results)
 
 
