@@ -61,7 +61,7 @@ def main() -> int:
     parser.add_argument("--target", default="gfx942", help="an AMD chip (default: gfx942)")
     parser.add_argument("--mlir-opt", default="mlir-opt", help="upstream's mlir-opt")
     args = parser.parse_args()
-    upstream, worse = Upstream(args.target, args.mlir_opt), []
+    upstream, worse = Upstream(args.target, args.mlir_opt), list[str]()
     print("| Kernel | Widest load | Widest store | VGPRs | LDS bytes | Scratch bytes |")
     print("|---|---|---|---|---|---|")
     for workload in find_workloads(args.paths):
