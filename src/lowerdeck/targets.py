@@ -152,6 +152,8 @@ def _cdna(chip: str, features: set[Feature], *, shared_kib: int, units: int, ban
         shared_granule=1280 if shared_kib > 64 else 512,
         max_private_bytes=128 * KIB - 16,
         shared_banks=banks,
+        # LLVM's search for `v_dot4` crashes on some sums of bytes. Only this turns it off.
+        llvm_features="-dot7-insts",
     )
 
 

@@ -397,3 +397,12 @@ func.func @complex_constants(%x: !z) -> tensor<2xf32> {
   %result = linalg.map { complex.abs } ins(%moved : !z) outs(%empty : tensor<2xf32>)
   return %result : tensor<2xf32>
 }
+
+// -----
+
+func.func @byte_matvec(%a: tensor<16x16xi8>, %x: tensor<16xi8>) -> tensor<16xi8> {
+  %ones = arith.constant dense<1> : tensor<16xi8>
+  %y = linalg.matvec ins(%a, %x : tensor<16x16xi8>, tensor<16xi8>)
+      outs(%ones : tensor<16xi8>) -> tensor<16xi8>
+  return %y : tensor<16xi8>
+}

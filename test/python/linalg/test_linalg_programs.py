@@ -120,6 +120,10 @@ ON_TENSORS = {
         [np.array([1 + 2j, -3j], np.complex64)],
         lambda x: abs(x * [1 + 0.5j, -1j] + (2 + 0.25j)),
     ),
+    "byte_matvec": (
+        [integers(-128, 128, 16, 16, dtype="i1"), integers(-128, 128, 16, dtype="i1")],
+        lambda a, x: a @ x + 1,
+    ),
     "rescale": ([integers(-99, 99, 4)], lambda x: (x + 2) // 4 + [1, 2, 3, 4]),
     "correlate": ([floats(9), floats(3), floats(7)], lambda x, t, s: s + np.correlate(x, t)),
 }
@@ -163,6 +167,11 @@ def test_on_memrefs(name):
     copies = [argument.copy() for argument in arguments]
     run_checked(compiled(name), copies, name, in_place=True)
     assert_close(copies[-1], reference(*arguments))
+
+
+@pytest.mark.parametrize("chip", ["gfx942", "gfx1100"])
+def test_sums_of_bytes_get_through_llvm(chip):
+    assert "s_endpgm" in lowerdeck.compile(SOURCES["byte_matvec"], chip).assembly
 
 
 def test_memref_arguments_may_be_one_buffer():
