@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import count
 
 from lowerdeck import ir
-from lowerdeck.analysis.kernel_spec import SCHEDULED
+from lowerdeck.analysis.kernel_spec import PERSISTENT, SCHEDULED
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.index import Index, IndexLike
 
@@ -100,7 +100,8 @@ class DeviceModule:
         attributes["function_type"] = ir.TypeAttr.get(signature)
         attributes["gpu.kernel"] = ir.UnitAttr.get()
         attributes["known_block_size"] = ir.DenseI32ArrayAttr.get(threads)
-        if all(size.static and size.static < 2**31 for size in blocks):
+        is_known = all(size.static and size.static < 2**31 for size in blocks)
+        if is_known and PERSISTENT not in attributes:  # The launcher may cut that one down.
             attributes["known_grid_size"] = ir.DenseI32ArrayAttr.get([size.raw for size in blocks])
         attributes[SCHEDULE] = ir.StringAttr.get(schedule)
         if final:

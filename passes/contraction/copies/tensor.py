@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lowerdeck import ir
+from lowerdeck.analysis.kernel_spec import PERSISTENT
 from lowerdeck.ir import build
 from lowerdeck.passes.codegen.addresses import address_of, store_aligned, when
 from lowerdeck.passes.codegen.index import Index
@@ -119,6 +120,8 @@ class TensorCopies(CopyEngine):
 
     def run(self, kernel: Kernel, tiling: Tiling, feeds: Sequence[Feed], finish: Finish) -> None:
         schedule, thread = self.instruction.schedule, asynchronous.by_warp(kernel.thread_id())
+        if schedule.blocks <= self.instruction.target.units:
+            kernel.op.attributes[PERSISTENT] = ir.UnitAttr.get()
         memory = kernel.shared([2 * schedule.stages], build.int_type(64))
         barriers = _Barriers(address_of(memory), schedule.stages)
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import lowerdeck
 from lowerdeck.simulator.check.checker import check
+from lowerdeck.simulator.device import Simulator
 
 CHIPS = ["sm_80", "sm_90a", "gfx942", "gfx1100"]
 
@@ -89,6 +90,27 @@ def test_dynamic_sizes_choose_among_three_kernels(device):
     assert {f"main_contraction{s}" for s in ("", "_medium", "_small")} <= program.kernels.keys()
     for rows in (9, 67 * 64 - 3, 67 * 128 - 3):
         assert_right(matmul(rows, 8, 8), program, device)
+
+
+class SmallCard(Simulator):
+    """Cuts persistent grids down to three units, as CUDA does to those of its card."""
+
+    def prepare(self, launch):
+        if launch.persistent:
+            launch = launch._replace(shape=launch.shape.on_at_most(3))
+            self.grid = launch.shape.grid
+        return super().prepare(launch)
+
+
+@pytest.mark.parametrize(("cluster", "blocks"), [(1, 3), (2, 2)])
+def test_a_card_with_fewer_units_does_all_the_work(cluster, blocks):
+    case, card = matmul(256, 128, 64), SmallCard()
+    program = case.compile("sm_90a", f"copies=tma tile-m=64 tile-n=64 cluster={cluster}")
+    arguments = case.arguments()
+    [result] = program.run("main", *arguments, device=card)
+    assert "%nctaid.x" in program.assembly  # LLVM has not taken the grid for a constant.
+    assert card.grid == (blocks, 1, 1)
+    np.testing.assert_array_equal(result, case.expected(arguments))
 
 
 @pytest.mark.gpu
