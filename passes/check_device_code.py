@@ -125,6 +125,8 @@ def _why_unsupported(type_: ir.Type) -> str | None:
         return (
             "its layout is not strided, which suits only loads and stores on a kernel's own buffer"
         )
+    if ir.is_memref(type_) and str(ir.element_type(type_.element_type)).startswith("!llvm.ptr"):
+        return "a memref cannot hold pointers, so keep them as integers"
     if isinstance(type_, ir.VectorType) and type_.scalable:
         return "GPUs have no scalable vectors"
     if isinstance(type_, ir.VectorType) and prod(type_.shape) > MAX_VECTOR_ELEMENTS:

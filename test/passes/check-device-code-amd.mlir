@@ -79,3 +79,12 @@ gpu.module @kernels {
     return %y : vector<4xf8E4M3FNUZ>
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  // expected-error @+1 {{a memref cannot hold pointers}}
+  func.func @pointers(%table: memref<vector<8x!llvm.ptr>>) {
+    return
+  }
+}
