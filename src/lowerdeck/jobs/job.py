@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import marshal
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -68,6 +69,7 @@ class Outputs:
         self._hooks = hooks
         self._made: dict[str, bytes] = {}
         self._may_store = True
+        self._warnings: list[str] = []
 
     def program(self) -> Program:
         from lowerdeck.runtime import bundle
@@ -111,7 +113,19 @@ class Outputs:
         return self._made[name]
 
     def cached(self, name: str) -> bytes | None:
-        return self._job.cache.get(self._key(name)) if self._job.cache else None
+        """The stored output. Its warnings are issued again, as a compilation would issue them."""
+        stored = self._job.cache.get(self._key(name)) if self._job.cache else None
+        if stored is None:
+            return None
+        messages, content = marshal.loads(stored)
+        self._warn(messages)
+        return bytes(content)
+
+    def _warn(self, messages: list[str]) -> None:
+        if not self._warnings:
+            self._warnings = messages
+            for message in messages:
+                warnings.warn(message, CompileWarning, stacklevel=2)
 
     def _key(self, name: str) -> bytes:
         key = self._identity + name.encode()
@@ -139,7 +153,8 @@ class Outputs:
             refusal.sources.update(job.source.texts)
             raise
         if job.cache and self._may_store:
-            job.cache.put(self._key(name), f"{job.source.name} {job.lowering.chip} {name}", content)
+            label = f"{job.source.name} {job.lowering.chip} {name}"
+            job.cache.put(self._key(name), label, marshal.dumps((self._warnings, content)))
         return content
 
     def _make(self, name: str) -> bytes:
@@ -169,9 +184,8 @@ class Outputs:
         with ir.collect_diagnostics() as diagnostics:
             program = compile_source(job.source, job.lowering, self._hooks)
         pass_on(diagnostics)
-        for warning in (found for found in diagnostics if found.severity == "warning"):
-            self._may_store = False  # A hit would be silent.
-            warnings.warn(warning.render(job.source.texts), CompileWarning, stacklevel=2)
+        texts = job.source.texts
+        self._warn([found.render(texts) for found in diagnostics if found.severity == "warning"])
         return program
 
     def _load_plugins(self) -> bool:

@@ -42,6 +42,14 @@ def test_a_cached_program_runs(cache, axpy):
         assert y.tolist() == [3.5] * 5
 
 
+def test_a_hit_repeats_the_warnings(cache, command, repository):
+    words = ("lowerdeck", "compile", repository / "benchmarks/linalg/matmul_f16.mlir", "-O0")
+    miss, hit = (command(*words, "--target", "sm_90") for _ in range(2))
+    assert len(cache.entries()) == 1
+    assert miss.stderr.count("warning: ") == 1
+    assert (hit.stdout, hit.stderr) == (miss.stdout, miss.stderr)
+
+
 def test_source_target_and_options_are_in_the_key(cache, axpy):
     text = axpy.read_text()
     requests = [(text,), (text.replace("2.5", "3.5"),), (text, "sm_80"), (text, "gfx942", 0)]
