@@ -11,6 +11,7 @@ from lowerdeck.ir import build
 from lowerdeck.passes.legalization.elementwise import (
     element_bits,
     elements,
+    is_vector,
     resize,
     to_bits,
     to_float,
@@ -90,7 +91,7 @@ def _print(op: ir.Operation) -> Replacement:
             raise ir.error(op, f"cannot print a value of type {source.type}")
         values = elements(source)
         text = _directive_for(values[0].type)
-        for size in reversed(source.type.shape if isinstance(source.type, ir.VectorType) else []):
+        for size in reversed(source.type.shape or [1]) if is_vector(source) else []:
             text = f"( {', '.join([text] * size)} )"
         text += _PUNCTUATION[enum_case(op, "punctuation")]
     _build_printf(text or _PUNCTUATION[enum_case(op, "punctuation")], values)

@@ -128,10 +128,12 @@ def test_printing_reads_each_value_at_its_own_width(machine, capfd):
         gpu.printf "%d %d %lld %.2f\n", %c1, %byte, %byte, %half : index, i8, i8, f16
         vector.print %pair : vector<1x2xi16>
         %unsigned = builtin.unrealized_conversion_cast %byte : i8 to ui8
-        vector.print %unsigned : ui8"""
+        vector.print %unsigned : ui8
+        %point = arith.constant dense<7> : vector<i32>
+        vector.print %point : vector<i32>"""
     machine.run(body, waited_for=np.zeros(1, np.int32))  # A launch waits only for host arrays.
     ctypes.CDLL(None).fflush(None)  # The driver prints through C's buffer.
-    assert capfd.readouterr().out == "1 -3 -3 1.50\n( ( 1, 2 ) )\n253\n"
+    assert capfd.readouterr().out == "1 -3 -3 1.50\n( ( 1, 2 ) )\n253\n( 7 )\n"
 
 
 @on()
