@@ -11,7 +11,7 @@ from lowerdeck.analysis.indexing.accesses import SCALAR_ACCESSES, Access, holds_
 from lowerdeck.analysis.indexing.ordering import Effects, Ordering, Touch, is_pure
 from lowerdeck.analysis.indexing.report import alignment_losses
 from lowerdeck.analysis.indexing.values import IndexAnalysis
-from lowerdeck.ir import build
+from lowerdeck.ir import build, memrefs
 from lowerdeck.ir.editing import hoist_before, replace_op
 from lowerdeck.passes.tuning.kernel_pass import KernelPass, blocks_in, erase_unused
 
@@ -136,11 +136,12 @@ def _replace(run: list[Access], in_order: list[Access]) -> bool:
 
 
 def _with_unit_stride(memref: ir.Value) -> ir.Value:
-    """Vector accesses need the type to say what the analysis has proved."""
+    """Vector accesses need the type to say what is proved. They would fold a `memref.cast` away."""
     type_ = memref.type
     if holds_rows(type_):
         return memref
-    strides, offset = type_.get_strides_and_offset()
-    layout = ir.StridedLayoutAttr.get(offset, [*strides[:-1], 1])
+    stated, start = type_.get_strides_and_offset()
+    layout = ir.StridedLayoutAttr.get(start, [*stated[:-1], 1])
     dense = ir.MemRefType.get(type_.shape, type_.element_type, layout, type_.memory_space)
-    return build.value("memref.cast", [memref], dense)
+    _, offset, sizes, strides = memrefs.metadata(memref)
+    return memrefs.reinterpret(memref, dense, offset, sizes, strides)
