@@ -96,15 +96,15 @@ class Heuristics:
     def _independent(self, aligned: bool) -> MergePlan:
         """For threads that never meet, which may be launched in blocks of any shape."""
         wide, high = self._traffic.width(0), 1
-        runs_along_y = self._traffic.width(1) > 1 and not self._traffic.has_long_loop
-        transposes = runs_along_y and (wide > 1 or aligned)
+        transposes = self._traffic.width(1) > 1 and not self._traffic.has_long_loop
         most, adjacent = self._max_lanes, aligned
         if self._traffic.shares_loads_along_two_axes:
             wide, high, most = _TILE, 2 * _TILE if aligned else _TILE, 2 * most
         elif self._traffic.has_long_loop:
             wide = min(wide, 8) if aligned else 1
-        elif transposes and wide == 1:  # The author took x for the row.
-            high = self._traffic.width(1)
+        elif transposes and wide == 1:
+            # The author took x for the row. Scalar stores would only be scattered further.
+            high = self._traffic.width(1) if aligned else 1
         elif transposes:
             wide, high = (
                 (min(wide, _TILE), min(self._traffic.width(1), _TILE)) if aligned else (8, 1)

@@ -5,15 +5,23 @@ from __future__ import annotations
 from functools import cached_property
 
 from lowerdeck import ir
-from lowerdeck.analysis.aliases import WRITES, origins
+from lowerdeck.analysis import control_flow
+from lowerdeck.analysis.aliases import READS, WRITES, origins
 from lowerdeck.analysis.indexing.accesses import Access, is_invariant
 from lowerdeck.analysis.indexing.forms import power_of_two_in
 from lowerdeck.analysis.indexing.ordering import Ordering
 from lowerdeck.analysis.indexing.shortfalls import close_step
-from lowerdeck.analysis.lane_variance import ALL_AXES, block_axis, thread_axis
+from lowerdeck.analysis.lane_variance import (
+    ALL_AXES,
+    STRUCTURED,
+    block_axis,
+    enclosing_conditions,
+    thread_axis,
+)
 from lowerdeck.passes.merging.survey import Survey, contains
 
 _SHORT_LOOP = 64
+_SHORT_PERIOD = 16
 
 
 class Traffic:
@@ -83,7 +91,27 @@ class Traffic:
     def suits_neighbours(self) -> bool:
         """Whether merged neighbours could store vectors. The cache serves their scalar loads."""
         own = [a for a in self.moves if self.varies(a, ALL_AXES)]
-        return all(a.is_one_element and (a.is_load or a.is_in_a_row) for a in own)
+        stores = (access for access in own if not access.is_load)
+        return all(access.is_one_element for access in own) and all(
+            store.is_in_a_row and not self._splits_neighbours(store) for store in stores
+        )
+
+    def _splits_neighbours(self, store: Access) -> bool:
+        """Whether each thread's own data, or a short period, decides if `store` is made."""
+        seen: set[ir.Value] = set()
+        pending = list(enclosing_conditions(store.op))
+        while pending:
+            value = pending.pop()
+            if value in seen or not self._survey.variance.of(value) & thread_axis(0):
+                continue
+            seen.add(value)
+            if (op := ir.defining_op(value)) is None or op.name in STRUCTURED:
+                pending += control_flow.flows_from(value)
+            elif op.name in READS or _has_short_period(op):
+                return True
+            else:
+                pending += op.operands
+        return False
 
     @property
     def contends(self) -> bool:
@@ -133,3 +161,8 @@ class Traffic:
                 if first != row.constant or any(atom.kind == "iteration" for atom in row.atoms()):
                     return True
         return False
+
+
+def _has_short_period(op: ir.Operation) -> bool:
+    is_periodic = op.name in ("arith.remui", "arith.remsi", "arith.andi")
+    return is_periodic and 0 < (ir.constant_int(op.operands[1]) or 0) <= _SHORT_PERIOD

@@ -97,3 +97,41 @@ def test_structured_graphs_compute_the_same():
             program.kernels["graph"].launch(out, grid=1, block=THREADS, device="sim")
         np.testing.assert_array_equal(*results, err_msg=f"seed {seed}")
     assert structured > 15
+
+
+def compiled(statement):
+    source = f"""
+    gpu.module @kernels {{
+      gpu.func @k(%x: memref<?x?xf32>, %y: memref<?x?xf32>) kernel {{
+        %column = gpu.global_id x
+        %row = gpu.global_id y
+        {statement}
+        gpu.return
+      }}
+    }}"""
+    return lowerdeck.compile(source, "sm_90")
+
+
+def test_neighbours_are_not_merged_if_their_data_decides_who_stores():
+    program = compiled("""
+        %v = memref.load %x[%row, %column] : memref<?x?xf32>
+        %is_number = arith.cmpf ord, %v, %v : f32
+        scf.if %is_number {
+          memref.store %v, %y[%row, %column] : memref<?x?xf32>
+        }""")
+    assert program.specs[0].entries[0].takes_grid
+    assert not re.search(r"ld\.global\S*\.v\d", program.assembly)
+
+
+def test_rows_along_x_are_merged_only_into_vectors():
+    program = compiled("""
+        %v = memref.load %x[%column, %row] : memref<?x?xf32>
+        memref.store %v, %y[%column, %row] : memref<?x?xf32>""")
+    assert [entry.symbol for entry in program.specs[0].entries] == ["k_aligned", "k"]
+
+
+def test_a_proved_stride_survives_folding():
+    module = ir.parse((INPUTS / "padded.mlir").read_text())
+    lowerdeck.Pipeline.parse("specialize-kernels,merge-threads,vectorize-accesses").run(module)
+    ir.run_native(module, "canonicalize", verify=True)
+    assert "vector.load" in ir.op_names(module)
