@@ -128,7 +128,9 @@ def _executable(device_code: bytes, kernels: Sequence[str], target: Target) -> i
     return executable
 
 
-def _run_serializer(session: Any, executable: ir.Module, *, intermediates: bool) -> dict[str, bytes]:
+def _run_serializer(
+    session: Any, executable: ir.Module, *, intermediates: bool
+) -> dict[str, bytes]:
     """The serializers hand their work over only as dumps."""
     with _scratch_folder() as folder:
         session.set_flags(
