@@ -7,6 +7,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
 
 from lowerdeck.errors import UsageError, unknown_name
@@ -87,6 +88,7 @@ class Configurable:
         return cls.description().partition("\n")[0]
 
     @classmethod
+    @cache
     def options(cls) -> list[Option]:
         return [
             Option(

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from lowerdeck import ir
-from lowerdeck.analysis.host_functions import extract_host_functions
 from lowerdeck.analysis.kernel_spec import read_kernel_specs
 from lowerdeck.driver.lowered_code import LoweredCode
 from lowerdeck.errors import CompileError
@@ -17,10 +16,12 @@ from lowerdeck.ir import bindings
 from lowerdeck.ir.names import name_arguments
 from lowerdeck.pipelines.lowering import LoweringOptions
 from lowerdeck.pipelines.pipeline import Hook
-from lowerdeck.pipelines.plugins import load_plugin
 from lowerdeck.pipelines.vendors import lowering_for
 from lowerdeck.runtime.program import Program
 from lowerdeck.targets import Target
+
+if TYPE_CHECKING:
+    from lowerdeck.runtime.host.plan import HostFunction
 
 # A context never frees a type, attribute or location, so a long-lived process moves on to new ones.
 _COMPILATIONS_PER_CONTEXT = 2000
@@ -39,6 +40,8 @@ def compile(
 ) -> Program:
     """Compiles in this process and without the cache, so that `hooks` see every step."""
     for plugin in plugins:
+        from lowerdeck.pipelines.plugins import load_plugin
+
         load_plugin(plugin)
     lowering = lowering_for(target, opt_level=opt_level, **options)
     return compile_source(Source.of(source), lowering, hooks)
@@ -65,5 +68,12 @@ def compile_source(
 def program_from(lowered: ir.Operation, target: Target) -> Program:
     """The program of a module that has been through a lowering pipeline."""
     with lowered.context, lowered.location:
-        specs, functions = read_kernel_specs(lowered), extract_host_functions(lowered)
+        specs, functions = read_kernel_specs(lowered), _host_functions(lowered)
         return Program(target, LoweredCode(lowered, target), specs, functions)
+
+
+def _host_functions(lowered: ir.Operation) -> Iterator[HostFunction]:
+    """Nothing is imported or read until the first is asked for."""
+    from lowerdeck.analysis.host_functions import extract_host_functions
+
+    yield from extract_host_functions(lowered)

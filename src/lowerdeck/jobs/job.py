@@ -158,16 +158,9 @@ class Outputs:
         return content
 
     def _make(self, name: str) -> bytes:
-        from lowerdeck.runtime import bundle
-        from lowerdeck.runtime.program import Program
-
         program = self._compiled
-        if name == "bundle":
-            return bundle.to_bytes(program)
-        if name == DESCRIPTION:
-            no_code = bundle.StoredCode(program.target, "", "", b"")
-            functions = program.functions.values()
-            return bundle.to_bytes(Program(program.target, no_code, program.specs, functions))
+        if name in ("bundle", DESCRIPTION):
+            return _bundle(program, with_code=name == "bundle")
         if name.startswith(_IMAGE):
             return program.code.image(name.removeprefix(_IMAGE))
         content: str | bytes = getattr(program.code, name)
@@ -199,6 +192,14 @@ class Outputs:
         homes = {type(step.pass_).__module__ for step in job.lowering.build()}
         is_known = all(home.startswith("lowerdeck.") for home in homes - covered)
         return is_known and all(map(is_self_contained, job.plugins))
+
+
+def _bundle(program: Program, *, with_code: bool) -> bytes:
+    from lowerdeck.runtime import bundle
+    from lowerdeck.runtime.program import Program
+
+    code = program.code if with_code else bundle.StoredCode(program.target, "", "", b"")
+    return bundle.to_bytes(Program(program.target, code, program.specs, program.functions.values()))
 
 
 def _later(items: Callable[[], Iterable[_T]]) -> Iterator[_T]:
