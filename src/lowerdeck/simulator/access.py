@@ -81,12 +81,14 @@ def touch(
         who, where = (threads, addresses) if rows is None else (threads.take(rows), addresses[rows])
         if int(np.bitwise_or.reduce(where)) & (manner.alignment - 1):
             _report_misaligned(who, region, where, manner, verb)
+        positions = region.positions(where, who)
         if observers := threads.batch.machine.observers:
             image = stored if stored is None or rows is None else take(stored, rows)
             access = Access(
                 who,
                 region,
                 spread(where, len(who)),
+                spread(positions, len(who)),
                 manner.size,
                 reads,
                 writes,
@@ -97,7 +99,7 @@ def touch(
             )
             for observer in observers:
                 observer.accessed(access)
-        yield region, rows, region.positions(where, who)
+        yield region, rows, positions
 
 
 def _within(region: Region | None, addresses: Array, size: int) -> Array:

@@ -31,6 +31,8 @@ class Access:
     threads: Threads
     region: Region
     addresses: Array
+    positions: Array
+    """Where each access begins in `region.data`."""
     size: int
     reads: bool
     writes: bool
@@ -42,11 +44,6 @@ class Access:
     """An asynchronous access is seen twice: when it is issued and when it is waited for."""
     started_at: int = 0
     """The batch's `time` at the start of an asynchronous access."""
-
-    @property
-    def positions(self) -> Array:
-        """Where each access begins in `region.data`."""
-        return self.region.positions(self.addresses, self.threads)
 
 
 class Observer:

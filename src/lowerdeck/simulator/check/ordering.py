@@ -78,6 +78,8 @@ class HappensBefore:
         self._batch = batch
         self.first_lane = batch.first_block * batch.width
         self._block_time = np.zeros(batch.block_count, np.int64)
+        self.all_synchronized = 0
+        """Every block has passed a barrier since the accesses before this time."""
         self._subgroup_time = np.zeros(batch.lane_count // batch.subgroup_size, np.int64)
         self._acquires = batch.function.polls
         self._known = np.zeros(batch.lane_count, np.int64)
@@ -89,6 +91,7 @@ class HappensBefore:
 
     def synchronize_blocks(self, blocks: Array, time: int) -> None:
         self._block_time[blocks] = time
+        self.all_synchronized = int(self._block_time.min())
         self._share(blocks, self._batch.width, time)
 
     def synchronize_subgroups(self, threads: Threads, time: int) -> None:

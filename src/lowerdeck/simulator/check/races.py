@@ -114,13 +114,21 @@ class RaceDetector(Observer):
         )
         if access.reads and region.space == "workgroup" and access.phase != "end":
             self._check_initialized(footprint)
-        for kind in shadow.tables:
-            if access.writes or kind in _WRITING:
-                self._check_against(footprint, kind)
+        if not self._is_after_barrier(access, shadow):
+            for kind in shadow.tables:
+                if access.writes or kind in _WRITING:
+                    self._check_against(footprint, kind)
         if access.phase == "start":
             self._starts.setdefault(threads.batch.time, time)
         else:
             self._record(footprint, time)
+
+    def _is_after_barrier(self, access: Access, shadow: Shadow) -> bool:
+        """Whether a barrier parts `access` from every record that it could conflict with."""
+        if access.phase == "end" or not shadow.has_one_block(access.threads.batch):
+            return False
+        newest = shadow.last_access if access.writes else shadow.last_write
+        return newest < self._order.all_synchronized
 
     def _check_initialized(self, footprint: _Footprint) -> None:
         written = footprint.shadow.table(WRITE).take(footprint.granules)
@@ -163,6 +171,9 @@ class RaceDetector(Observer):
     def _record(self, footprint: _Footprint, time: int) -> None:
         access, shadow, granules = footprint.access, footprint.shadow, footprint.granules
         records = footprint.threads.lanes + ((time << 32) + self._order.first_lane)
+        shadow.last_access = time
+        if access.writes:
+            shadow.last_write = time
         if not access.writes:
             shadow.add_sharer(READ, granules, records, access.threads.batch)
         elif access.ordering is not None:

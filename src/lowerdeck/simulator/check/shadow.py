@@ -17,6 +17,8 @@ WRITE, READ, OTHER_READ, UPDATE, OTHER_UPDATE = range(5)
 Two are enough to leave a witness whichever thread writes next.
 """
 _COARSEST_GRANULE = 16
+_SPARE = -1
+"""A granule past the region. Sending unwanted rows there is quicker than leaving them out."""
 
 
 def lanes_of(records: Array) -> Array:
@@ -35,6 +37,12 @@ class Shadow:
         self._is_workgroup = region.space == "workgroup"
         self.granule = _COARSEST_GRANULE
         self.tables: dict[int, Array] = {}
+        self.last_write = self.last_access = 0
+        """The times of the newest records."""
+
+    def has_one_block(self, batch: Batch) -> bool:
+        """Whether each granule is out of reach of all blocks but one."""
+        return self._is_workgroup and not batch.shape.cluster
 
     def granules(self, positions: Array, size: int) -> Array:
         """The granules of each access in turn."""
@@ -59,25 +67,31 @@ class Shadow:
 
     def add_sharer(self, kind: int, granules: Array, records: Array, batch: Batch) -> None:
         """Record a `READ` or an `UPDATE`, and keep beside it one by a thread that is far away."""
-        one_block = self._is_workgroup and not batch.shape.cluster
         latest = self.table(kind)
         displaced = latest.take(granules)
         latest[granules] = records
-        winners = lanes_of(latest.take(granules))
-        for losers in (displaced, records):
-            # Reversed, so that the lowest lane stays; of the winners, the highest did.
-            rows = np.flatnonzero((losers != 0) & (lanes_of(losers) != winners))[::-1]
-            if len(rows) and one_block:
-                self.table(kind + 1)[granules[rows]] = losers[rows]
-            elif len(rows):
-                self._add_other(kind + 1, granules[rows], losers[rows], winners[rows], batch.width)
+        winners = latest.take(granules)
+        lost = winners != records
+        won = np.flatnonzero(~lost) if (any_lost := lost.any()) else slice(None)
+        earlier, later = displaced[won], records[won]
+        if (differ := (earlier != 0) & (lanes_of(earlier) != lanes_of(later))).any():
+            self._add_other(kind + 1, granules[won], earlier, later, differ, batch)
+        if any_lost:
+            self._add_other(kind + 1, granules, records, winners, lost, batch)
 
     def _add_other(
-        self, kind: int, granules: Array, records: Array, winners: Array, block_width: int
+        self, kind: int, granules: Array, records: Array, winners: Array, mask: Array, batch: Batch
     ) -> None:
-        others, home = self.table(kind), winners // block_width
+        """Rows go in reverse, so that the lowest lane stays; of the winners, the highest did."""
+        others = self.table(kind)
+        if self.has_one_block(batch):
+            others[np.where(mask, granules, _SPARE)[::-1]] = records[::-1]
+            return
+        rows = np.flatnonzero(mask)[::-1]
+        granules, records = granules[rows], records[rows]
+        home = lanes_of(winners[rows]) // batch.width
         kept = others.take(granules)
-        replaceable = (kept == 0) | (lanes_of(kept) // block_width == home)
+        replaceable = (kept == 0) | (lanes_of(kept) // batch.width == home)
         others[granules] = np.where(replaceable, records, kept)
-        if (foreign := lanes_of(records) // block_width != home).any():
+        if (foreign := lanes_of(records) // batch.width != home).any():
             others[granules[foreign]] = records[foreign]

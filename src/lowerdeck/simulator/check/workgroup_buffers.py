@@ -34,6 +34,7 @@ _ANY = -1
 @dataclass(frozen=True)
 class _Buffer:
     number: int
+    """`_ANY` if no other buffer can leave anything in its bytes."""
     start: int
     size: int
     label: str
@@ -79,12 +80,8 @@ class WorkgroupBuffers(Observer):
             return
         op = access.threads.op
         buffers = self._reach.get(op.site, []) if op.name.startswith("llvm.") else []
-        offsets = (access.addresses - np.uint64(access.region.base)).view(np.int64)
-        inside = [
-            (offsets >= b.start) & (offsets + access.size <= b.start + b.size) for b in buffers
-        ]
-        if buffers and not (within := np.any(inside, axis=0)).all():
-            _report("out-of-bounds", access, int(np.argmin(within)))
+        if buffers and (row := _first_outside(access, buffers)) is not None:
+            _report("out-of-bounds", access, row)
             return
         number = buffers[0].number if len(buffers) == 1 else _ANY
         if access.reads and number != _ANY:
@@ -96,6 +93,17 @@ class WorkgroupBuffers(Observer):
             self._writers[access.positions[:, None] + np.arange(access.size)] = number
 
 
+def _first_outside(access: Access, buffers: list[_Buffer]) -> int | None:
+    lowest, highest = int(access.addresses.min()), int(access.addresses.max())
+    spans = [(access.region.base + each.start, each.size - access.size) for each in buffers]
+    if any(start <= lowest and highest <= start + room for start, room in spans):
+        return None
+    addresses = access.addresses.view(np.int64)
+    inside = [(addresses >= start) & (addresses <= start + room) for start, room in spans]
+    within = np.any(inside, axis=0)
+    return None if within.all() else int(np.argmin(within))
+
+
 def _reach(kernel: ir.Operation) -> _Reach:
     plan = plan_shared_memory(kernel)
     places = [(placed.buffer, placed.offset, placed.request.size) for placed in plan.placements]
@@ -103,7 +111,9 @@ def _reach(kernel: ir.Operation) -> _Reach:
     reach: _Reach = defaultdict(list)
     unknown = {str(ir.Location.unknown(kernel.context))}
     for number, (buffer, start, size) in enumerate(places):
-        found = _Buffer(_ANY if size == _TO_THE_END else number, start, size, _label(buffer))
+        tenants = sum(other < start + size and start < other + room for _, other, room in places)
+        is_reused = tenants > 1 and size != _TO_THE_END
+        found = _Buffer(number if is_reused else _ANY, start, size, _label(buffer))
         accesses = buffer.uses.accesses
         for location in {str(access.op.location) for access in accesses}:
             reach[location].append(found)
