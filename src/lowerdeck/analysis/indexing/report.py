@@ -1,4 +1,4 @@
-"""How wide each access of a kernel is, and what keeps it from being wider."""
+"""Names the op at which an address lost its alignment, and what would restore it."""
 
 from __future__ import annotations
 
@@ -6,14 +6,11 @@ from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import VIEWS
-from lowerdeck.analysis.indexing.accesses import Access, accesses_in
-from lowerdeck.analysis.indexing.forms import power_of_two_in
+from lowerdeck.analysis.indexing.accesses import Access
 from lowerdeck.analysis.indexing.integers import RULES
 from lowerdeck.analysis.indexing.shortfalls import Shortfall, shortfalls
-from lowerdeck.analysis.indexing.values import IndexAnalysis
 from lowerdeck.analysis.kernel_spec import SIGNATURE
 from lowerdeck.errors import SourceLocation
-from lowerdeck.targets import Target
 
 
 @dataclass(frozen=True)
@@ -22,43 +19,6 @@ class AlignmentLoss:
     """The name of the op that lost it, or `argument` if it was never known."""
     location: SourceLocation | None
     remedy: str
-
-
-@dataclass(frozen=True)
-class AccessReport:
-    location: SourceLocation | None
-    kind: str
-    """`load`, `store` or `atomic`."""
-    memory: str
-    """`global` or `workgroup`."""
-    bytes: int
-    """What the op moves for one thread."""
-    alignment: int
-    width: int
-    """The bytes of each instruction that it becomes."""
-    losses: tuple[AlignmentLoss, ...]
-    """Empty where the access is as wide as it can be."""
-
-
-def report_accesses(kernel: ir.Operation, target: Target) -> list[AccessReport]:
-    """For a kernel as the `optimize` stage leaves it. Equal rows appear once."""
-    analysis = IndexAnalysis(kernel)
-    reports = (_report(access, target) for access in accesses_in(kernel, analysis))
-    return list(dict.fromkeys(reports))
-
-
-def _report(access: Access, target: Target) -> AccessReport:
-    alignment = min(access.alignment, target.max_access_bytes)
-    possible = power_of_two_in(access.bytes, target.max_access_bytes)
-    return AccessReport(
-        location=ir.source_location(access.op),
-        kind="atomic" if access.is_atomic else "load" if access.is_load else "store",
-        memory="workgroup" if access.in_workgroup_memory else "global",
-        bytes=access.bytes,
-        alignment=alignment,
-        width=min(possible, alignment),
-        losses=alignment_losses(access, possible) if alignment < possible else (),
-    )
 
 
 def alignment_losses(access: Access, wanted: int) -> tuple[AlignmentLoss, ...]:
