@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis import attributions, memory_spaces
 from lowerdeck.analysis.aliases import origins, trace
@@ -16,7 +14,6 @@ from lowerdeck.passes.base import TargetPass
 from lowerdeck.targets import Target
 
 
-@dataclass(frozen=True)
 class AllocatePrivateMemory(TargetPass):
     """Give each per-thread buffer of device code a fixed place on the thread's stack.
 

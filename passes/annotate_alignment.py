@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.accesses import TRANSFERS, VECTOR_ACCESSES, Access, access_of
 from lowerdeck.analysis.indexing.forms import power_of_two_in
@@ -14,7 +12,6 @@ from lowerdeck.ir.editing import replace_op
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
 
-@dataclass(frozen=True)
 class AnnotateAlignment(KernelPass):
     """Gives vector loads and stores the alignment that survives their views and indices.
 

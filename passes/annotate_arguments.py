@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect, trace
 from lowerdeck.analysis.attributions import parameters
@@ -14,7 +12,6 @@ from lowerdeck.ir.editing import attributes_of
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
 
-@dataclass(frozen=True)
 class AnnotateArguments(KernelPass):
     """Marks the arrays of specialised entries `llvm.align`, `llvm.noalias` and `llvm.readonly`.
 

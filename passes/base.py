@@ -27,7 +27,6 @@ class Pass(Configurable, ABC):
         """
 
 
-@dataclass(frozen=True)
 class PatternPass(Pass):
     """A pass that applies one set of rewrite patterns."""
 

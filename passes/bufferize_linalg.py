@@ -1,13 +1,10 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.passes.base import Pass
 from lowerdeck.passes.linalg import host_code
 
 
-@dataclass(frozen=True)
 class BufferizeLinalg(Pass):
     """Turn the tensors of host functions into memrefs, and free the temporary ones.
 

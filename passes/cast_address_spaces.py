@@ -1,13 +1,10 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.passes.base import PatternPass
 from lowerdeck.passes.patterns.cast_address_spaces import populate_cast_address_spaces_patterns
 
 
-@dataclass(frozen=True)
 class CastAddressSpaces(PatternPass):
     """Pass memrefs through calls and returns in the generic address space.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 from operator import gt
 
@@ -34,7 +33,6 @@ _NAMED_SPACES = ("#gpu.address_space<", "#amdgpu.address_space<")
 _NUMBERED_SPACES = (0, 1, 3, 4, 5, 7)
 
 
-@dataclass(frozen=True)
 class CheckDeviceCode(TargetPass):
     """Reports the first op or type in device code that the chip lacks or that cannot be lowered.
 

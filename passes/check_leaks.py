@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.ownership import analyze_ownership
 from lowerdeck.errors import CompileError, Diagnostic
@@ -9,7 +7,6 @@ from lowerdeck.ir import bindings
 from lowerdeck.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class CheckLeaks(Pass):
     """Report leaks, double frees and uses after free of memrefs and tensors.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.backend.conversion import convert_to_llvm
 from lowerdeck.passes.base import TargetPass
@@ -21,7 +19,6 @@ _COMBINING = (
 )
 
 
-@dataclass(frozen=True)
 class ConvertKernelsToLLVM(TargetPass):
     """Converts each `gpu.module` to the LLVM dialect and the chip's own dialect.
 

@@ -1,14 +1,11 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.passes.base import Pass
 from lowerdeck.passes.shared_memory.double_buffering import double_buffer
 
 
-@dataclass(frozen=True)
 class DoubleBufferCarriedAllocations(Pass):
     """Alternate between two buffers where a device loop passes a new one to its next iteration.
 

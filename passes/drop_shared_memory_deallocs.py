@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.passes.base import PatternPass
 from lowerdeck.passes.patterns.drop_shared_memory_deallocs import (
@@ -9,7 +7,6 @@ from lowerdeck.passes.patterns.drop_shared_memory_deallocs import (
 )
 
 
-@dataclass(frozen=True)
 class DropSharedMemoryDeallocs(PatternPass):
     """Remove the deallocs of workgroup memory.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -42,7 +41,6 @@ _FLAT_INTEGERS_ONLY = (
 _ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 
 
-@dataclass(frozen=True)
 class ExpandArithmetic(Pass):
     """Expands complex and index ops, integer powers, scaled conversions and directed rounding."""
 

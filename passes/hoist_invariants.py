@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.ordering import is_total
 from lowerdeck.ir.editing import is_defined_inside
 from lowerdeck.passes.tuning.kernel_pass import KernelPass
 
 
-@dataclass(frozen=True)
 class HoistInvariants(KernelPass):
     """Moves the ops that do not depend on a loop, and are defined for any operands, before it.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from lowerdeck import ir
@@ -18,7 +17,6 @@ _Calls = dict[str, list[ir.Operation]]
 """For each function, its calls to functions that have a body."""
 
 
-@dataclass(frozen=True)
 class InlineDeviceFunctions(Pass):
     """Inlines every call in a `gpu.module`, and removes the functions that are not kernels.
 

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.ownership import analyze_ownership
 from lowerdeck.analysis.ownership.placement import plan_deallocs
@@ -11,7 +9,6 @@ from lowerdeck.passes.deallocation.emission import emit_deallocs
 from lowerdeck.passes.deallocation.run_time import deallocate_at_run_time
 
 
-@dataclass(frozen=True)
 class InsertDeallocs(Pass):
     """Free each leaked memref and tensor after the last use of any alias.
 

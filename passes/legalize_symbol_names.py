@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import ENTRY
@@ -21,7 +20,6 @@ _REFERENCES = {
 }
 
 
-@dataclass(frozen=True)
 class LegalizeSymbolNames(Pass):
     """Renames the kernels and globals whose names PTX refuses or an earlier `gpu.module` has.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from lowerdeck import ir
@@ -44,7 +43,6 @@ _ORDERINGS = {
 _ARITHMETIC = {"maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui"}
 
 
-@dataclass(frozen=True)
 class LowerAtomics(TargetPass):
     """Lowers atomics at workgroup or device scope, relaxed unless ordering can be observed.
 

@@ -1,13 +1,10 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
 from lowerdeck.passes.base import PatternPass
 
 
-@dataclass(frozen=True)
 class LowerBf16MmaSync(PatternPass):
     """Lowers `nvgpu.mma.sync` on bf16, the one type that the conversion leaves, to NVVM."""
 

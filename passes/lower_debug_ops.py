@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -25,7 +24,6 @@ _PRINTABLE = (ir.IntegerType, ir.IndexType, ir.FloatType)
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 
 
-@dataclass(frozen=True)
 class LowerDebugOps(RulePass):
     """Lowers `vector.print` and `cf.assert` to `gpu.printf`, and fits its values to its format.
 

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.memory_spaces import workgroup_space
@@ -14,7 +13,6 @@ _GROUP_SEGMENT_SIZE_OFFSET = 28
 """In HSA's `hsa_kernel_dispatch_packet_t`."""
 
 
-@dataclass(frozen=True)
 class LowerDynamicSharedMemory(TargetPass):
     """Lower `gpu.dynamic_shared_memory` to an external global with its true size and alignment.
 

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.ir import build
 from lowerdeck.passes.base import TargetPass
@@ -15,7 +13,6 @@ from lowerdeck.passes.hopper.nvgpu_rules import (
 from lowerdeck.targets import TARGETS, Feature
 
 
-@dataclass(frozen=True)
 class LowerHopperOps(TargetPass):
     """Lowers nvgpu's mbarrier, TMA and warpgroup ops, and their types, to NVVM.
 

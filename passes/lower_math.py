@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -59,7 +58,6 @@ _CLASSES = {
 }
 
 
-@dataclass(frozen=True)
 class LowerMath(TargetPass):
     """Lowers math to LLVM intrinsics where the chip has it, and to the vendor's library elsewhere.
 

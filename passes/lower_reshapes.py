@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
@@ -13,7 +12,6 @@ from lowerdeck.passes.base import Pass
 from lowerdeck.passes.legalization.rules import Replacement, Rule, apply_rules, device_code
 
 
-@dataclass(frozen=True)
 class LowerReshapes(Pass):
     """Lowers reshapes whose sizes only their operands tell to `memref.reinterpret_cast`.
 

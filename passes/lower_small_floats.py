@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 from lowerdeck import ir
@@ -24,7 +23,6 @@ _COMPUTING = ("arith.", "math.", "vector.fma", "vector.reduction")
 _MOVING = ("arith.constant", "arith.select", "arith.bitcast")
 
 
-@dataclass(frozen=True)
 class LowerSmallFloats(TargetPass):
     """Computes on fp8, fp6 and fp4 values in f32, and rounds each result back.
 

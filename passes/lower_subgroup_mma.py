@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.analysis.uniformity import Uniformity
@@ -18,7 +17,6 @@ from lowerdeck.passes.legalization.vendors import vendor_of
 _NARROWEST_SUBGROUP = 32
 
 
-@dataclass(frozen=True)
 class LowerSubgroupMma(TargetPass):
     """Lowers `gpu.subgroup_mma_*` on every chip, for any shape and element type.
 

@@ -25,7 +25,6 @@ from lowerdeck.passes.legalization.rules import (
 from lowerdeck.passes.legalization.vendors import Vendor, lane_id, vendor_of
 
 
-@dataclass(frozen=True)
 class LowerSubgroupOps(TargetPass):
     """Lowers shuffles, broadcasts and reductions of any type to moves of 32-bit words.
 

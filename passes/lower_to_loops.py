@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.ir.inlining import take_body
@@ -25,7 +24,6 @@ _RULES: Mapping[str, Rule] = {
 }
 
 
-@dataclass(frozen=True)
 class LowerToLoops(Pass):
     """Lowers linalg on memrefs, affine loops, copies and `scf.forall` in kernels to `scf`.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, product, zip_longest
 
@@ -56,7 +55,6 @@ _IDENTITIES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
 class LowerVectorOps(Pass):
     """Lowers transfers, contractions, masks and n-dimensional accesses in each `gpu.module`.
 

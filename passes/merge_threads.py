@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 
 from lowerdeck import ir
@@ -27,7 +26,6 @@ _LAUNCH_PARAMETERS = 6
 """The grid and the block, as the author launched them."""
 
 
-@dataclass(frozen=True)
 class MergeThreads(TargetPass):
     """Merges neighbouring threads, or blocks, of each entry that `specialize-kernels` marked.
 

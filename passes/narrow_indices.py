@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.arithmetic import signed_range
 from lowerdeck.analysis.indexing.integers import RULES, is_integer
@@ -21,7 +19,6 @@ _DIVISIONS = {
 """What each is for operands that are not negative."""
 
 
-@dataclass(frozen=True)
 class NarrowIndices(KernelPass):
     """Divides, multiplies and compares in 32 bits where the operands are proved to fit.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
 from lowerdeck.analysis.attributions import private_attributions, workgroup_attributions
@@ -16,7 +14,6 @@ from lowerdeck.passes.legalization.rules import device_code
 _USERS = ("memref.load", "memref.store", "memref.dealloc")
 
 
-@dataclass(frozen=True)
 class NormalizeLayouts(Pass):
     """Gives a kernel's own buffers the identity layout, where theirs is not strided.
 

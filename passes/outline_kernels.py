@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class OutlineKernels(Pass):
     """Outlines each `gpu.launch` of host code, with the constants that it uses."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -17,7 +16,6 @@ _PACKED = frozenset({
 _MAX_DEPTH = 32
 
 
-@dataclass(frozen=True)
 class PackHalfArithmetic(KernelPass):
     """Turns the like f16 or bf16 ops that feed a `vector.from_elements` into vector ops.
 

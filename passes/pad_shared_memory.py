@@ -39,7 +39,6 @@ class _Padding:
         return position + position // self.row * self.extra
 
 
-@dataclass(frozen=True)
 class PadSharedMemory(KernelPass):
     """Lengthens the rows of a workgroup buffer whose columns would fall into few banks.
 

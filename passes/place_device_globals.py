@@ -1,14 +1,11 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.memory_spaces import global_space, in_space
 from lowerdeck.ir import memrefs
 from lowerdeck.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class PlaceDeviceGlobals(Pass):
     """Move the globals of a `gpu.module` that name no memory space into global memory.
 

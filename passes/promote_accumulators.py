@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial, reduce
 
 from lowerdeck import ir
@@ -24,7 +23,6 @@ _PROMOTABLE = (*SCALAR_ACCESSES, *VECTOR_ACCESSES)
 _MAX_PROMOTED = 64
 
 
-@dataclass(frozen=True)
 class PromoteAccumulators(KernelPass):
     """Loads an element once before a loop that never changes its address, and stores it once after.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.arithmetic import signed_range
 from lowerdeck.analysis.indexing.ordering import is_pure
@@ -16,7 +14,6 @@ _LONGEST_ARRAY = 1 << 62
 """A size may be any index, but no memory holds an array that is as long as this."""
 
 
-@dataclass(frozen=True)
 class RaiseCountedLoops(KernelPass):
     """Turns `while counter < stop`, with a fixed step, into `scf.for`.
 

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from lowerdeck import ir
@@ -11,7 +10,6 @@ from lowerdeck.ir.names import argument_name
 from lowerdeck.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class RecordKernelSignatures(Pass):
     """Keeps each kernel's name, arguments and required launch shape in an attribute.
 

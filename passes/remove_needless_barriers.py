@@ -1,14 +1,11 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.access_graph import ANY_MEMORY, GLOBAL_MEMORY, AccessGraph
 from lowerdeck.analysis.uniformity import Uniformity
 from lowerdeck.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class RemoveNeedlessBarriers(Pass):
     """Remove each `gpu.barrier` that keeps no two conflicting accesses apart.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.ordering import is_pure
 from lowerdeck.ir.editing import attributes_of, is_defined_inside, with_extra_result
@@ -12,7 +10,6 @@ from lowerdeck.passes.tuning.kernel_pass import KernelPass
 _MAX_DEPTH = 8
 
 
-@dataclass(frozen=True)
 class SinkStores(KernelPass):
     """Where both sides of an `scf.if` end by storing to one element, stores once after it.
 

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import VIEWS, origins
 from lowerdeck.analysis.attributions import parameters
@@ -14,7 +12,6 @@ _ARGUMENTS_SEGMENT = 11
 """Of a `gpu.launch_func`: after the tokens, three triples of sizes and the dynamic memory."""
 
 
-@dataclass(frozen=True)
 class SinkWorkgroupBuffers(Pass):
     """Move the workgroup buffers that host code declares into each launch that uses them.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from lowerdeck import ir
@@ -19,7 +18,6 @@ _REPEATABLE = READS | WRITES | {"scf.if", "scf.for", "scf.yield"}
 """Threads that ran two copies of a barrier or a shuffle would not meet."""
 
 
-@dataclass(frozen=True)
 class StructureControlFlow(KernelPass):
     """Turns `cf` branches into `scf.if` and `scf.while`.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import BARE_POINTERS, SIGNATURE
 from lowerdeck.analysis.memory_spaces import static_strides
@@ -11,7 +9,6 @@ from lowerdeck.ir import build, llvm
 from lowerdeck.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class UseBarePointers(Pass):
     """Passes each memref argument of a converted kernel as its aligned pointer alone.
 

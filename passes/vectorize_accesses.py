@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from math import gcd
 
 from lowerdeck import ir
@@ -23,7 +22,6 @@ Group = list[Access]
 stores at the last."""
 
 
-@dataclass(frozen=True)
 class VectorizeAccesses(KernelPass):
     """Turns scalar loads or stores of consecutive elements into aligned vector accesses.
 

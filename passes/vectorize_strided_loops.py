@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.shortfalls import shortfalls
 from lowerdeck.analysis.kernel_spec import read_entry
@@ -14,7 +12,6 @@ from lowerdeck.passes.tuning.kernel_pass import KernelPass
 from lowerdeck.passes.tuning.loops import for_like, index_bounds, repeat
 
 
-@dataclass(frozen=True)
 class VectorizeStridedLoops(KernelPass):
     """Gives each thread the iterations of several neighbours, in exchange for some of its own.
 

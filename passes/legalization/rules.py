@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -43,7 +42,6 @@ def apply_rules(root: ir.Operation, rules: Mapping[str, Rule]) -> None:
         ir.apply_patterns(root, partial(populate_rule_patterns, rules=needed))
 
 
-@dataclass(frozen=True)
 class RulePass(TargetPass):
     """A pass that applies a table of rules to device code, and leaves host code alone."""
 
