@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lowerdeck import ir
 from lowerdeck.backend.conversion import convert_to_llvm
+from lowerdeck.ir.traversal import OpsByName
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.rules import enum_case
 from lowerdeck.passes.legalization.vendors import vendor_of
@@ -31,8 +32,9 @@ class ConvertKernelsToLLVM(TargetPass):
 
     def run(self, module: ir.Operation) -> None:
         for gpu_module in ir.gpu_modules(module):
-            _check_memory_is_planned(gpu_module)
-            _check_nan_is_kept(gpu_module)
+            ops = OpsByName(gpu_module)
+            _check_memory_is_planned(ops)
+            _check_nan_is_kept(ops)
             convert_to_llvm(gpu_module, self.target)
             self._check_result(gpu_module)
 
@@ -52,8 +54,8 @@ class ConvertKernelsToLLVM(TargetPass):
                 raise ir.error(op, f"this needs the function '{name}', which device code lacks")
 
 
-def _check_memory_is_planned(gpu_module: ir.Operation) -> None:
-    for op in ir.find(gpu_module, *_STORAGE, "gpu.func"):
+def _check_memory_is_planned(ops: OpsByName) -> None:
+    for op in ops.named(*_STORAGE, "gpu.func"):
         values = op.results
         if op.name == "gpu.func":
             values = list(ir.body(op).arguments)[len(ir.attribute(op, "function_type").inputs) :]
@@ -62,7 +64,7 @@ def _check_memory_is_planned(gpu_module: ir.Operation) -> None:
             raise ir.error(op, "run the memory stage first: this workgroup memory has no place yet")
 
 
-def _check_nan_is_kept(gpu_module: ir.Operation) -> None:
-    for op in ir.find(gpu_module, *_NAN_KEEPING, *_COMBINING):
+def _check_nan_is_kept(ops: OpsByName) -> None:
+    for op in ops.named(*_NAN_KEEPING, *_COMBINING):
         if op.name in _NAN_KEEPING or f"arith.{enum_case(op, 'kind')}" in _NAN_KEEPING:
             raise ir.error(op, "run the legalize stage first: the conversion would ignore NaN here")

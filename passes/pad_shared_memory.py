@@ -85,9 +85,10 @@ class PadSharedMemory(KernelPass):
         # Accesses a constant apart conflict alike, so one of them stands for all.
         alike: dict[object, Access] = {}
         counts = Counter(alike.setdefault((a.address.symbolic_part, a.bytes), a) for a in accesses)
+        offsets = {access: access.address - start for access in counts}
         positions = {
-            access: [bank_conflicts.sample(access.address - start, t) // size for t in threads]
-            for access in counts
+            access: [bank_conflicts.sample(offset, thread) // size for thread in threads]
+            for access, offset in offsets.items()
         }
 
         def cost(padding: _Padding) -> int:

@@ -14,6 +14,7 @@ from lowerdeck.analysis.kernel_spec import (
     SCHEDULED,
     UNSPECIALIZED,
     entry_attribute,
+    general_symbol_of,
     known_size,
 )
 from lowerdeck.errors import UsageError
@@ -64,7 +65,7 @@ class SpecializeKernels(TargetPass):
     def run(self, module: ir.Operation) -> None:
         kernels = list(kernels_with_ops(module))
         done = {
-            (kernel.parent, ir.attribute(kernel, ENTRY)["kernel"])
+            (kernel.parent, general_symbol_of(kernel))
             for kernel, _, _ in kernels
             if ENTRY in kernel.attributes
         }

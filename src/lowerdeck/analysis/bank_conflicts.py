@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
@@ -19,10 +18,12 @@ def first_threads(block: Dim3, count: int) -> list[Dim3]:
 
 def sample(form: Form, thread: Dim3) -> int:
     """A value that `form` may have in `thread`: all else that is unknown is as small as can be."""
-    return form.constant + sum(
-        coefficient * prod(_sample_atom(atom, thread) for atom in monomial)
-        for monomial, coefficient in form.terms.items()
-    )
+    total = form.constant
+    for monomial, term in form.terms.items():
+        for atom in monomial:
+            term *= _sample_atom(atom, thread)
+        total += term
+    return total
 
 
 def _sample_atom(atom: Atom, thread: Dim3) -> int:
@@ -44,5 +45,8 @@ def turns(addresses: Sequence[int], size: int, banks: int) -> int:
     for first in range(0, len(addresses), together):
         starts = {address // BANK_BYTES for address in addresses[first : first + together]}
         words = {start + word for start in starts for word in range(words_each)}
-        total += max(Counter(word % banks for word in words).values())
+        asked = [0] * banks
+        for word in words:
+            asked[word % banks] += 1
+        total += max(asked)
     return total

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -23,7 +23,7 @@ PERSISTENT = "lowerdeck.persistent"
 
 def entry_attribute(general_symbol: str, entry: Entry) -> ir.Attribute:
     """The value of `ENTRY` on a specialised copy of the kernel `general_symbol`."""
-    fields = asdict(entry)
+    fields = vars(entry) | {"preconditions": [vars(item) for item in entry.preconditions]}
     del fields["symbol"], fields["shared_bytes"]
     return ir.to_attribute({"kernel": general_symbol, **fields})
 
@@ -53,8 +53,12 @@ def _decode_entry(attribute: ir.Attribute) -> Entry:
     )
 
 
+def general_symbol_of(specialised: ir.Operation) -> str:
+    return str(ir.from_attribute(specialised.attributes[ENTRY]["kernel"]))
+
+
 def update_entry(kernel: ir.Operation, entry: Entry) -> None:
-    kernel.attributes[ENTRY] = entry_attribute(ir.attribute(kernel, ENTRY)["kernel"], entry)
+    kernel.attributes[ENTRY] = entry_attribute(general_symbol_of(kernel), entry)
 
 
 def known_size(kernel: ir.Operation, of: Literal["block", "grid"]) -> Dim3 | None:
@@ -71,7 +75,7 @@ def read_kernel_specs(module: ir.Operation) -> list[KernelSpec]:
         general, specialised = [], dict[str, list[Entry]]()
         for kernel in ir.kernels(gpu_module):
             if ENTRY in kernel.attributes:
-                owner = ir.attribute(kernel, ENTRY)["kernel"]
+                owner = general_symbol_of(kernel)
                 specialised.setdefault(owner, []).append(read_entry(kernel))
             else:
                 general.append(kernel)

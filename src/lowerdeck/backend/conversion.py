@@ -10,6 +10,7 @@ from lowerdeck.backend import kernel_attributes, repairs
 from lowerdeck.backend.fusion import keep_products_rounded
 from lowerdeck.backend.hal_target import executable_target
 from lowerdeck.errors import CompileError, Diagnostic
+from lowerdeck.ir.traversal import OpsByName
 from lowerdeck.targets import Target
 
 _PREPARATIONS = {
@@ -28,13 +29,13 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     hal_target = ir.Attribute.parse(executable_target(target))
     scratch.operation.attributes["hal.executable.target"] = hal_target
     copy = gpu_module.clone(ir.InsertionPoint(scratch.body)).operation
-    names = ir.op_names(copy)
+    ops = OpsByName(copy)
     reversing = {ir.symbol_name(k) for k in ir.kernels(copy) if repairs.may_stride_backwards(k)}
-    repairs.disguise_refused_ops(copy)
+    repairs.disguise_refused_ops(ops)
     held_back = kernel_attributes.hold_back(copy)
 
     try:
-        if preparations := _preparations(names):
+        if preparations := _preparations(ops.names):
             ir.run_native(scratch, ",".join(preparations))
         _keep_blocks_apart(copy)
         ir.run_native(scratch, f"iree-convert-to-{target.dialect},reconcile-unrealized-casts")
@@ -44,11 +45,12 @@ def convert_to_llvm(gpu_module: ir.Operation, target: Target) -> None:
     # This leaves behind the pool that the NVVM conversion declares outside the `gpu.module`.
     [converted] = ir.gpu_modules(scratch)
     kernel_attributes.restore(converted, held_back, target)
-    repairs.reveal_disguised_ops(converted)
-    repairs.move_allocas_to_stack(converted, target)
+    ops = OpsByName(converted)
+    repairs.reveal_disguised_ops(ops)
+    repairs.move_allocas_to_stack(ops, target)
+    repairs.keep_passthrus(ops)
     for kernel in ir.kernels(converted):
         keep_products_rounded(kernel, target)
-        repairs.keep_passthrus(kernel)
         repairs.widen_odd_parameters(kernel)
         if ir.symbol_name(kernel) in reversing:
             repairs.allow_negative_offsets(kernel)

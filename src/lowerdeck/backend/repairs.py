@@ -8,6 +8,7 @@ from math import gcd
 from lowerdeck import ir
 from lowerdeck.ir import build, llvm
 from lowerdeck.ir.editing import attributes_of
+from lowerdeck.ir.traversal import OpsByName
 from lowerdeck.targets import Target
 
 _REFUSED = (
@@ -29,28 +30,28 @@ def _rebuild(op: ir.Operation, name: str, attributes: Mapping[str, ir.Attribute]
         _replace(op, build.value(name, list(op.operands), op.result.type, **attributes))
 
 
-def disguise_refused_ops(gpu_module: ir.Operation) -> None:
+def disguise_refused_ops(ops: OpsByName) -> None:
     """Turns some ops into calls, which the conversion leaves alone.
 
     It refuses intrinsics that the chips have, and points each workgroup global at its own pool.
     """
-    for op in ir.find(gpu_module, *_REFUSED, "llvm.mlir.addressof"):
+    for op in ops.named(*_REFUSED, "llvm.mlir.addressof"):
         with build.before(op):
             call = llvm.intrinsic(op.name, list(op.operands), op.result.type)
         call.owner.attributes[_DISGUISE] = ir.DictAttr.get(attributes_of(op))
         _replace(op, call)
 
 
-def reveal_disguised_ops(gpu_module: ir.Operation) -> None:
-    for call in ir.find(gpu_module, "llvm.call_intrinsic"):
+def reveal_disguised_ops(ops: OpsByName) -> None:
+    for call in ops.named("llvm.call_intrinsic"):
         if _DISGUISE in call.attributes:
             attributes = {named.name: named.attr for named in call.attributes[_DISGUISE]}
             _rebuild(call, ir.attribute(call, "intrin"), attributes)
 
 
-def move_allocas_to_stack(gpu_module: ir.Operation, target: Target) -> None:
+def move_allocas_to_stack(ops: OpsByName, target: Target) -> None:
     """AMD's code generator aborts on an alloca in any space but the private one."""
-    for alloca in ir.find(gpu_module, "llvm.alloca"):
+    for alloca in ops.named("llvm.alloca"):
         private = ir.Type.parse(f"!llvm.ptr<{target.address_spaces.private}>")
         if (declared := alloca.result.type) != private:
             alloca.result.set_type(private)
@@ -59,9 +60,11 @@ def move_allocas_to_stack(gpu_module: ir.Operation, target: Target) -> None:
             alloca.result.replace_all_uses_except(cast.result, cast)
 
 
-def keep_passthrus(kernel: ir.Operation) -> None:
+def keep_passthrus(ops: OpsByName) -> None:
     """NVIDIA's code generator loads all of an aligned vector whose mask is constant. Gather it."""
-    for load in ir.find(kernel, "llvm.intr.masked.load"):
+    for load in ops.named("llvm.intr.masked.load"):
+        if not ir.is_kernel(ir.ancestor(load, *ir.FUNCTIONS)):
+            continue
         (pointer, *rest), type_ = load.operands, load.result.type
         [count], element = type_.shape, type_.element_type
         if not isinstance(element, ir.IntegerType | ir.FloatType) or element.width % 8:

@@ -34,6 +34,20 @@ def op_names(root: ir.Operation) -> set[str]:
     return {op.name for op in walk(root)}
 
 
+class OpsByName:
+    """Answers many `find`s with one walk. It does not see later changes."""
+
+    def __init__(self, root: ir.Operation) -> None:
+        self._ops = walk(root)
+        self._names = [op.name for op in self._ops]
+        self.names = set(self._names)
+
+    def named(self, *names: str) -> list[ir.Operation]:
+        if self.names.isdisjoint(names):
+            return []
+        return [op for op, name in zip(self._ops, self._names, strict=True) if name in names]
+
+
 def ops_in(block: ir.Block) -> list[ir.Operation]:
     return [op.operation for op in block.operations]
 

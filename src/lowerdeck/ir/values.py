@@ -6,8 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from lowerdeck import ir
+from lowerdeck.ir.bindings import core
 
 _WORKGROUP_SPACE = 3
+_SINGLE_VALUED = (
+    core.IntegerAttr, core.StringAttr, core.BoolAttr, core.FloatAttr, core.TypeAttr,
+    core.FlatSymbolRefAttr,
+)  # fmt: skip
 
 
 def to_attribute(value: Any) -> ir.Attribute:
@@ -32,9 +37,7 @@ def to_attribute(value: Any) -> ir.Attribute:
 def from_attribute(attribute: ir.Attribute) -> Any:
     """The inverse of `to_attribute`. Dense arrays become lists; other kinds stay attributes."""
     attribute = attribute.maybe_downcast()
-    if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr | ir.FloatAttr | ir.StringAttr):
-        return attribute.value
-    if isinstance(attribute, ir.TypeAttr | ir.FlatSymbolRefAttr):
+    if isinstance(attribute, _SINGLE_VALUED):
         return attribute.value
     if isinstance(attribute, ir.DictAttr):
         return {named.name: from_attribute(named.attr) for named in attribute}

@@ -49,7 +49,7 @@ class Arithmetic:
     def bounded(self, form: Form, bits: int) -> Form:
         """`form`, or one atom in its place if it has grown too large to be of use."""
         small = len(form.terms) <= _MAX_TERMS and form.fits(-_MAX_MAGNITUDE, _MAX_MAGNITUDE)
-        if small and all(len(monomial) <= _MAX_DEGREE for monomial in form.terms):
+        if small and max(map(len, form.terms), default=0) <= _MAX_DEGREE:
             return form
         if form.fits(*signed_range(bits)):
             return self.opaque(form.low, form.high, form.divisor)

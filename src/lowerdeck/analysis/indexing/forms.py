@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from math import gcd, prod
+from math import gcd
+from operator import attrgetter
 from typing import Any
 
 _serials = count()
+_by_age = attrgetter("serial")
 
 
 @dataclass(eq=False, slots=True)
@@ -32,10 +34,15 @@ Monomial = tuple[Atom, ...]
 
 
 def term_divisor(monomial: Monomial, coefficient: int) -> int:
-    return abs(coefficient) * prod(atom.divisor for atom in monomial)
+    for atom in monomial:
+        coefficient *= atom.divisor
+    return abs(coefficient)
 
 
 def term_bounds(monomial: Monomial, coefficient: int) -> tuple[int, int]:
+    if len(monomial) == 1:
+        low, high = coefficient * monomial[0].low, coefficient * monomial[0].high
+        return (low, high) if low <= high else (high, low)
     low = high = coefficient
     for atom in monomial:
         corners = (low * atom.low, low * atom.high, high * atom.low, high * atom.high)
@@ -117,46 +124,52 @@ class Form:
         return Form(self.terms, self.constant, low, high) if low <= high else self
 
     def __add__(self, other: Form | int) -> Form:
-        if isinstance(other, int):
-            return Form(self.terms, self.constant + other, self.low + other, self.high + other)
-        if not other.terms:
-            return self + other.constant
+        return self._plus(other, 1)
+
+    def __sub__(self, other: Form | int) -> Form:
+        return self._plus(other, -1)
+
+    def _plus(self, other: Form | int, sign: int) -> Form:
+        if isinstance(other, int) or not other.terms:
+            shift = sign * (other if isinstance(other, int) else other.constant)
+            return Form(self.terms, self.constant + shift, self.low + shift, self.high + shift)
         terms, overlap = dict(self.terms), False
         for monomial, coefficient in other.terms.items():
             overlap = overlap or monomial in terms
-            if total := terms.get(monomial, 0) + coefficient:
+            if total := terms.get(monomial, 0) + sign * coefficient:
                 terms[monomial] = total
             else:
                 del terms[monomial]
-        constant = self.constant + other.constant
-        low, high = self.low + other.low, self.high + other.high
+        constant = self.constant + sign * other.constant
+        least, most = (other.low, other.high) if sign > 0 else (-other.high, -other.low)
+        low, high = self.low + least, self.high + most
         if overlap:
             return Form.sum_of(terms, constant).within(low, high)
         return Form(terms, constant, low, high)
 
-    def __sub__(self, other: Form | int) -> Form:
-        return self + other * -1
-
     def __mul__(self, other: Form | int) -> Form:
         if isinstance(other, int):
-            if other in (0, 1):
-                return self if other else Form.number(0)
-            terms = {monomial: coefficient * other for monomial, coefficient in self.terms.items()}
-            low, high = sorted((self.low * other, self.high * other))
-            return Form(terms, self.constant * other, low, high)
+            return self._scaled(other)
         if not other.terms:
-            return self * other.constant
+            return self._scaled(other.constant)
         if not self.terms:
-            return other * self.constant
-        terms = {}
+            return other._scaled(self.constant)
+        terms: dict[Monomial, int] = {}
         for left, a in (*self.terms.items(), ((), self.constant)):
             for right, b in (*other.terms.items(), ((), other.constant)):
-                monomial = tuple(sorted(left + right, key=lambda atom: atom.serial))
+                monomial = tuple(sorted(left + right, key=_by_age))
                 terms[monomial] = terms.get(monomial, 0) + a * b
         constant = terms.pop(())
         corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
         return Form(terms, constant, min(corners), max(corners))
+
+    def _scaled(self, factor: int) -> Form:
+        if factor in (0, 1):
+            return self if factor else Form.number(0)
+        terms = {monomial: coefficient * factor for monomial, coefficient in self.terms.items()}
+        low, high = (self.low, self.high) if factor > 0 else (self.high, self.low)
+        return Form(terms, self.constant * factor, low * factor, high * factor)
 
     def split(self, limit: int) -> tuple[Form, Form, int]:
         """`(major, minor, unit)`: they add up to this, `unit` divides `major`, `0 <= minor < unit`.

@@ -13,9 +13,11 @@ from lowerdeck.ir import build
 Rule = Callable[[Arithmetic, ir.Operation, Sequence[Form], int], Form]
 """Takes the op, the forms of its operands and the bits of its result."""
 
+_INTEGER_TYPES = (ir.IndexType, ir.IntegerType)
+
 
 def is_integer(type_: ir.Type) -> bool:
-    return isinstance(type_, ir.IndexType | ir.IntegerType)
+    return isinstance(type_, _INTEGER_TYPES)
 
 
 def _never_overflows(op: ir.Operation) -> bool:

@@ -28,7 +28,8 @@ from lowerdeck.runtime.spec import Precondition, Quantity
 
 LAUNCH_IDS = ("gpu.thread_id", "gpu.block_id", "gpu.global_id", "gpu.block_dim", "gpu.grid_dim")
 LANE_QUERIES = ("gpu.lane_id", "gpu.subgroup_id", "gpu.subgroup_size", "gpu.num_subgroups")
-_OTHER_READERS = ("arith.select", "memref.dim")
+_READERS = frozenset((*RULES, *VIEWS, "arith.select", "memref.dim"))
+_FOLLOWED_TYPES = (ir.IndexType, ir.IntegerType, ir.MemRefType)
 _MAX_JOIN_DEPTH = 6
 
 
@@ -83,8 +84,8 @@ class IndexAnalysis:
     def _solve(self, root: ir.Value) -> Form | Layout:
         """Operands first, without recursion: a chain may be as long as the kernel."""
         known = self._known
-        if root in known and not self._joining:
-            return known[root]
+        if not self._joining and (found := known.get(root)) is not None:
+            return found
         pending = [root]
         while pending:
             value = pending[-1]
@@ -236,7 +237,6 @@ class IndexAnalysis:
 
 def _inputs(op: ir.Operation) -> list[ir.Value]:
     """The operands that the rule for `op` will ask about."""
-    if op.name not in RULES and op.name not in VIEWS and op.name not in _OTHER_READERS:
+    if op.name not in _READERS:
         return []
-    kinds = ir.IndexType | ir.IntegerType | ir.MemRefType
-    return [operand for operand in op.operands if isinstance(operand.type, kinds)]
+    return [operand for operand in op.operands if isinstance(operand.type, _FOLLOWED_TYPES)]

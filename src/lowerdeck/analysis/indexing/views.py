@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.arithmetic import Arithmetic
@@ -28,7 +29,7 @@ class Layout:
     first: Form | None = None
     """The address of the first element, where more is known of it than the sum says."""
 
-    @property
+    @cached_property
     def start(self) -> Form:
         return self.first or self.base + self.offset * self.element_bytes
 
