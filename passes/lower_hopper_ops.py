@@ -1,16 +1,8 @@
 from __future__ import annotations
 
 from lowerdeck import ir
-from lowerdeck.ir import build
 from lowerdeck.passes.base import TargetPass
-from lowerdeck.passes.hopper.nvgpu_rules import (
-    RULES,
-    Site,
-    lowered_type,
-    tensor_map_type,
-    type_kind,
-)
-from lowerdeck.targets import TARGETS, Feature
+from lowerdeck.passes.hopper.kinds import is_tensor_map
 
 
 class LowerHopperOps(TargetPass):
@@ -25,72 +17,18 @@ class LowerHopperOps(TargetPass):
     name = "lower-hopper-ops"
 
     def run(self, module: ir.Operation) -> None:
-        takes_tensor_maps = False
-        for device_module in ir.gpu_modules(module):
-            for function in ir.ops_in(ir.body(device_module)):
-                if function.name in ("gpu.func", "func.func") and function.regions[0].blocks:
-                    takes_tensor_maps |= self._lower(function)
-        if takes_tensor_maps:
-            _adapt_host_code(module)
+        members = (op for code in ir.gpu_modules(module) for op in ir.ops_in(ir.body(code)))
+        if functions := list(filter(_uses_nvgpu, members)):
+            # Most modules have none, and should not pay for importing the rules.
+            from lowerdeck.passes.hopper.functions import adapt_host_code, lower_function
 
-    def _lower(self, function: ir.Operation) -> bool:
-        """Returns whether `function` takes a tensor map."""
-        ops = ir.find(function, *RULES)
-        maps = [a for a in ir.body(function).arguments if _is_tensor_map(a)]
-        if not ops and not maps:
-            return False
-        for op in ops:
-            self._require(RULES[op.name].needs, op, f"'{op.name}'")
-        for argument in maps:
-            self._require("tma", function, "a tensor map")
-            tensor_map_type(function, argument.type)
-
-        sites = [
-            Site(op, [v.type for v in op.operands], [v.type for v in op.results]) for op in ops
-        ]
-        _lower_types(function)
-        for site in sites:
-            with build.before(site.op):
-                result = RULES[site.op.name].lower(site)
-            if result is not None:
-                site.op.result.replace_all_uses_with(result)
-            site.op.erase()
-        return bool(maps)
-
-    def _require(self, feature: Feature, where: ir.Operation, what: str) -> None:
-        if not self.target.has(feature):
-            first = next(chip for chip, target in TARGETS.items() if target.has(feature))
-            raise ir.error(where, f"{self.chip} does not support {what}; {first} does")
+            take_tensor_maps = [lower_function(function, self.target) for function in functions]
+            if any(take_tensor_maps):
+                adapt_host_code(module)
 
 
-def _is_tensor_map(value: ir.Value) -> bool:
-    return type_kind(value.type) == "tensormap.descriptor"
-
-
-def _lower_types(function: ir.Operation) -> None:
-    """Retypes values in place, so that loops and branches carry them as before."""
-    for op in ir.walk(function):
-        arguments = [a for region in op.regions for block in region for a in block.arguments]
-        for value in (*op.results, *arguments):
-            if (lowered := lowered_type(value.type)) is not None:
-                value.set_type(lowered)
-    signature = ir.attribute(function, "function_type")
-    inputs, results = (
-        [lowered_type(type_) or type_ for type_ in types]
-        for types in (signature.inputs, signature.results)
-    )
-    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, results))
-
-
-def _adapt_host_code(module: ir.Operation) -> None:
-    for op in ir.find(module, "nvgpu.tma.create.descriptor"):
-        box = tensor_map_type(op, op.result.type).box
-        if tuple(map(ir.constant_int, list(op.operands)[1:])) != box:
-            raise ir.error(op, f"the box must be the constants {list(box)}, as in the result type")
-    for launch in ir.find(module, "gpu.launch_func"):
-        for position, operand in enumerate(launch.operands):
-            if _is_tensor_map(operand):
-                with build.before(launch):
-                    launch.operands[position] = build.value(
-                        "builtin.unrealized_conversion_cast", [operand], lowered_type(operand.type)
-                    )
+def _uses_nvgpu(op: ir.Operation) -> bool:
+    if op.name not in ("gpu.func", "func.func") or not op.regions[0].blocks:
+        return False
+    has_ops = any(name.startswith("nvgpu.") for name in ir.op_names(op))
+    return has_ops or any(is_tensor_map(argument.type) for argument in ir.body(op).arguments)

@@ -8,9 +8,7 @@ from lowerdeck import ir
 from lowerdeck.analysis.uniformity import Uniformity
 from lowerdeck.passes.base import TargetPass
 from lowerdeck.passes.legalization.block_shape import BlockShape
-from lowerdeck.passes.legalization.mma import native
 from lowerdeck.passes.legalization.mma.matrix import PREFIX, Matrix, check_elementwise
-from lowerdeck.passes.legalization.mma.portable import lower_to_fragments
 from lowerdeck.passes.legalization.rules import apply_rules, device_code, enum_case
 from lowerdeck.passes.legalization.vendors import vendor_of
 
@@ -38,6 +36,10 @@ class LowerSubgroupMma(TargetPass):
             self._lower(function, ops)
 
     def _lower(self, function: ir.Operation, ops: list[ir.Operation]) -> None:
+        # Most modules have no matrices, and should not pay for importing their lowerings.
+        from lowerdeck.passes.legalization.mma import native
+        from lowerdeck.passes.legalization.mma.portable import lower_to_fragments
+
         for op in ops:
             if op.name == f"{PREFIX}elementwise":
                 check_elementwise(op)

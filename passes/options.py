@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from lowerdeck.errors import UsageError, unknown_name
 
@@ -25,8 +25,7 @@ def option(default: _T, help: str) -> _T:
     return dataclasses.field(default=default, metadata={"help": help})
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     flag: str
     field: str
     type: str

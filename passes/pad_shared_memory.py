@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import lcm
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis import bank_conflicts
@@ -28,8 +28,7 @@ _RESERVE = 1024
 """Bytes left for what later passes add, such as the partial sums of a block reduction."""
 
 
-@dataclass(frozen=True)
-class _Padding:
+class _Padding(NamedTuple):
     """`extra` elements after every `row` elements."""
 
     row: int

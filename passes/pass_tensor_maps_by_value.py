@@ -6,7 +6,7 @@ from lowerdeck import ir
 from lowerdeck.analysis.kernel_spec import BARE_POINTERS, SIGNATURE
 from lowerdeck.ir import llvm
 from lowerdeck.passes.base import Pass, option
-from lowerdeck.passes.hopper.nvgpu_rules import type_kind
+from lowerdeck.passes.hopper.kinds import is_tensor_map
 from lowerdeck.runtime import tensor_map
 
 
@@ -38,7 +38,7 @@ def _tensor_map_positions(kernel: ir.Operation) -> list[int]:
     positions, position = [], 0
     for parameter in kernel.attributes[SIGNATURE]["parameters"]:
         type_ = parameter["type"].value
-        if type_kind(type_) == "tensormap.descriptor":
+        if is_tensor_map(type_):
             positions.append(position)
         position += 1 if BARE_POINTERS in kernel.attributes else llvm.field_count(type_)
     return positions

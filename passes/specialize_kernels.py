@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.indexing.assumptions import MAX_BLOCK
@@ -33,8 +34,7 @@ _MAX_LOOPS = 32
 """Beyond these, copies would take seconds to compile."""
 
 
-@dataclass(frozen=True)
-class _Variant:
+class _Variant(NamedTuple):
     suffix: str
     conditions: Sequence[Precondition]
     choice: Choice | None = None

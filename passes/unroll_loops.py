@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from math import prod
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
@@ -44,8 +45,7 @@ _SPARE_REGISTERS = 24
 _LEAST_REGISTERS = 64
 
 
-@dataclass(frozen=True)
-class _Stages:
+class _Stages(NamedTuple):
     factors: tuple[int, ...]
     """The unroll factor of each of the loops that one loop becomes."""
     registers: int

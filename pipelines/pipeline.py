@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -37,6 +38,11 @@ class Step:
     @property
     def name(self) -> str:
         return self.pass_.name
+
+    @cached_property
+    def pass_text(self) -> str:
+        """Kept, since a supervised run prints the rest of its pipeline before each step."""
+        return str(self.pass_)
 
     def __str__(self) -> str:
         return _format([self])
@@ -98,5 +104,5 @@ def _format(steps: Sequence[Step], depth: int = 0) -> str:
         if anchor:
             parts.append(f"{anchor[0]}({_format(list(group), depth + 1)})")
         else:
-            parts += (str(step.pass_) for step in group)
+            parts += (step.pass_text for step in group)
     return ",".join(parts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import origins
@@ -14,12 +14,12 @@ from lowerdeck.passes.codegen.addresses import address_of, all_of, when
 from lowerdeck.passes.codegen.index import Index
 from lowerdeck.passes.hopper import asynchronous, wgmma
 from lowerdeck.passes.hopper.asynchronous import word
+from lowerdeck.passes.hopper.kinds import type_kind
 from lowerdeck.runtime import tensor_map
 from lowerdeck.targets import Feature
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """An op whose operands have their lowered types already, and the types that it had."""
 
     op: ir.Operation
@@ -33,8 +33,7 @@ class Site:
         return [[next(operands) for _ in range(size)] for size in sizes]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     needs: Feature
     lower: Callable[[Site], ir.Value | None]
     """Builds the replacement, and returns its result if the op has one."""
@@ -57,14 +56,6 @@ def lowered_type(type_: ir.Type) -> ir.Type | None:
             parts = [str(wgmma.sums_type(columns))] * (rows // wgmma.ROWS)
             return ir.Type.parse(f"!llvm.struct<({', '.join(parts)})>")
     return None
-
-
-def type_kind(type_: ir.Type) -> str | None:
-    """The name of a type within the nvgpu dialect."""
-    if type(type_) is not ir.Type:  # Builtin types have classes of their own.
-        return None
-    name = str(type_).partition("<")[0]
-    return name.removeprefix("!nvgpu.") if name.startswith("!nvgpu.") else None
 
 
 def tensor_map_type(where: ir.Operation, type_: ir.Type) -> tensor_map.TensorMapType:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.ir import build
@@ -31,8 +31,7 @@ def is_small_float(type_: ir.Type) -> bool:
     return isinstance(element, ir.FloatType) and element.width < 16
 
 
-@dataclass(frozen=True)
-class _Format:
+class _Format(NamedTuple):
     """A code is the bits of a number without its sign."""
 
     width: int

@@ -8,8 +8,9 @@ that they have in common. It costs parallelism, so each plan has a least launch 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 from lowerdeck.analysis.indexing.forms import power_of_two_in
 from lowerdeck.analysis.lane_variance import BLOCK_AXES, block_axis
@@ -36,8 +37,7 @@ _TRANSPOSING_WIDTH = 8
 """A transpose needs subgroups that are both wide and high."""
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     plan: MergePlan
     advice: tuple[Precondition, ...] = ()
     """How large a launch must be for the plan to pay."""

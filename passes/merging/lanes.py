@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from lowerdeck import ir
 from lowerdeck.analysis.lane_variance import Axes
@@ -60,8 +59,7 @@ class Lanes:
         return column
 
 
-@dataclass(frozen=True)
-class Mask:
+class Mask(NamedTuple):
     """Says which lanes run the code at hand. The others may hold poison."""
 
     active: Column

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.allocations import ALLOCATIONS
@@ -28,8 +28,7 @@ _MAX_WIDTH = 8
 _MAX_OPS = 512
 
 
-@dataclass(frozen=True)
-class StridedLoop:
+class StridedLoop(NamedTuple):
     op: ir.Operation
     accesses: list[Access]
     """Those in global memory that neighbouring threads make side by side."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis import attributions, control_flow
@@ -55,8 +55,7 @@ _REPLICABLE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.atomic_rmw")
 _PRIVATE_USES = (*SCALAR_ACCESSES, *VECTOR_ACCESSES, "memref.dealloc")
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     where: ir.Operation
     reason: str
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect, effect_of, origins, storage
@@ -28,8 +29,7 @@ _TRANSPARENT = (
 """Ops that touch no memory but that of their memref operands."""
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     """Sets of places, as bits: global memory, dynamic shared memory, and each workgroup buffer."""
 
     reads: int = 0

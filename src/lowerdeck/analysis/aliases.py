@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.control_flow import callee, flows_from, flows_to
@@ -27,8 +28,7 @@ class Effect(Flag):
     UNKNOWN = READ | WRITE | ESCAPE
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     """`op` acts on a buffer through its operand `memref`. A call stands for all its callee does."""
 
     op: ir.Operation

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect, effect_of, origins, storage
@@ -34,8 +34,7 @@ _RAW_ACCESSES = {
 }
 
 
-@dataclass(frozen=True)
-class Ordering:
+class Ordering(NamedTuple):
     acquires: bool
     releases: bool
 
@@ -54,8 +53,7 @@ def is_thread_private(origin: ir.Value) -> bool:
     return is_private(origin.type) or (is_allocated and not ir.is_workgroup_memory(origin.type))
 
 
-@dataclass(frozen=True)
-class _Access:
+class _Access(NamedTuple):
     op: ir.Operation
     memory: frozenset[Hashable]
     writes: bool

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from lowerdeck import ir
 
@@ -16,13 +15,11 @@ _JUMPS = ("cf.br", "cf.cond_br")
 _ENDS = ("gpu.return", "scf.yield")
 
 
-@dataclass(frozen=True)
-class Straight:
+class Straight(NamedTuple):
     block: ir.Block
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(NamedTuple):
     """`block`, then one of `sides`, which meet again at `join`."""
 
     block: ir.Block
@@ -30,8 +27,7 @@ class Branch:
     join: Place
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(NamedTuple):
     """`block`, and for as long as it takes the successor `side`, `body` and `block` again."""
 
     block: ir.Block

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.ir import llvm
@@ -14,8 +13,7 @@ from lowerdeck.ir.launch_shape import LaunchBounds
 from lowerdeck.targets import Target
 
 
-@dataclass(frozen=True)
-class HeldBack:
+class HeldBack(NamedTuple):
     bounds: LaunchBounds
     arguments: list[ir.Attribute]
     """The attributes of each LLVM argument, or none if the conversion may be left to them."""

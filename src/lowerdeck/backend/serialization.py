@@ -9,9 +9,8 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.backend.audit import audit_hsaco, audit_ptx
@@ -31,8 +30,7 @@ _USES_PER_SESSION = 200
 _uses = itertools.count()
 
 
-@dataclass(frozen=True)
-class Serialized:
+class Serialized(NamedTuple):
     """What one run of a serializer wrote. A part that it did not write is empty."""
 
     assembly: str = ""

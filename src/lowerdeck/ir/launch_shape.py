@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lowerdeck import ir
 
@@ -19,8 +19,7 @@ _EXACT_BLOCK = (
 )
 
 
-@dataclass(frozen=True)
-class LaunchBounds:
+class LaunchBounds(NamedTuple):
     block: list[int] | None
     max_threads: int | None
     min_blocks: int | None = None

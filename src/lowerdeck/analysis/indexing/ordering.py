@@ -6,6 +6,7 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis import attributions
@@ -86,8 +87,7 @@ class Fence(IntEnum):
     """Anything may happen, and the thread may not go on."""
 
 
-@dataclass(frozen=True)
-class Touch:
+class Touch(NamedTuple):
     """Memory that an op reads or writes: the bytes of `access`, or else any in `memref`."""
 
     memref: ir.Value

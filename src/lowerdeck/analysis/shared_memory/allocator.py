@@ -3,15 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from math import gcd
+from typing import NamedTuple
 
 _MAX_CELLS = 1 << 18
 """Pools up to this many bytes, more than any chip has, are planned to the byte."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """`size` bytes, live from time `first` to `last` inclusive. `alignment` is a power of two."""
 
     size: int

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import Effect
@@ -19,8 +19,7 @@ from lowerdeck.analysis.shared_memory.buffers import Buffer
 from lowerdeck.analysis.uniformity import Uniformity
 
 
-@dataclass(frozen=True)
-class Lifetime:
+class Lifetime(NamedTuple):
     first: int
     last: int
     start: ir.Operation | None = None

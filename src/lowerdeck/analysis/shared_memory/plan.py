@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lowerdeck import ir
 from lowerdeck.analysis.aliases import WRITES, Access, Effect, origins
@@ -16,16 +16,14 @@ from lowerdeck.analysis.shared_memory.lifetimes import Timeline
 _ERASABLE_WRITES = WRITES | {"memref.copy", "linalg.copy", "memref.atomic_rmw"}
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(NamedTuple):
     buffer: Buffer
     offset: int
     request: allocator.Request
     """The size, alignment and lifetime. Times are positions in the plan's `ops`."""
 
 
-@dataclass(frozen=True)
-class SharedMemoryPlan:
+class SharedMemoryPlan(NamedTuple):
     """It refers to the kernel's ops, so changing the kernel voids it."""
 
     ops: Sequence[ir.Operation]
