@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from lowerdeck import ir
@@ -45,6 +46,7 @@ class ConvertLinalgToGpu(TargetPass):
             host_code.copy_with_linalg(function)
             with host_code.keeping_schedules(function):
                 ir.run_native(function, "linalg-generalize-named-ops,canonicalize")
+            _refuse_unaddressable_operands(function)
             _allocate_on_device(function)
 
         device, overrides = DeviceModule(module), Overrides.parse(self.schedule)
@@ -53,6 +55,14 @@ class ConvertLinalgToGpu(TargetPass):
             ir.run_native(function, "canonicalize")
         # The generators repeat constants and subscripts, which every later pass would visit.
         ir.run_native(module, "cse")
+
+
+def _refuse_unaddressable_operands(function: ir.Operation) -> None:
+    for op in host_code.host_ops(function):
+        for type_ in (operand.type for operand in op.operands):
+            is_ranked = isinstance(type_, ir.MemRefType)
+            if is_ranked and math.prod(size for size in type_.shape if size > 0) >= 2**63:
+                raise ir.error(op, f"{type_} has more elements than an index can count")
 
 
 def _allocate_on_device(function: ir.Operation) -> None:

@@ -148,3 +148,11 @@ func.func @too_wide(%x: memref<4x4xf32>, %y: memref<4x4xf80>) {
   linalg.matmul ins(%x, %x : memref<4x4xf32>, memref<4x4xf32>) outs(%y : memref<4x4xf80>)
   return
 }
+
+// -----
+
+func.func @too_many(%x: memref<4611686018427387904x4xf32>, %value: f32) {
+  // expected-error @below {{has more elements than an index can count}}
+  linalg.fill ins(%value : f32) outs(%x : memref<4611686018427387904x4xf32>)
+  return
+}

@@ -96,7 +96,7 @@ def run_capped(command, argv):
                 resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(SECONDS)
-                os._exit(command(argv))
+                os._exit(command([*argv, f"--pass-timeout={SECONDS // 3}"]))
             except SystemExit as usage:
                 os._exit(usage.code)
             finally:
@@ -107,7 +107,7 @@ def run_capped(command, argv):
 
 
 def outcomes(seeds):
-    """Yields each seed with `result`, `message` or `fault`, and what was printed."""
+    """Yields each seed with `result`, `message`, `crash report` or `fault`, and what was printed."""
     stored = bundle.to_bytes(lowerdeck.compile(AXPY, cache=False))
     for source in SOURCES[::4]:  # The forks then have nothing left to import.
         lowerdeck.compile(source, "gfx942", cache=False, last_stage="legalize")
@@ -121,7 +121,10 @@ def outcomes(seeds):
                 os.chdir(start)
         is_ours = "Traceback" in printed or "made this invalid IR" in printed
         is_clear = status in (1, 2) and "error: " in printed and not is_ours
-        yield seed, "result" if status == 0 else "message" if is_clear else "fault", printed
+        if status == 70 and "--run-reproducer" in printed:
+            yield seed, "crash report", printed
+        else:
+            yield seed, "result" if status == 0 else "message" if is_clear else "fault", printed
 
 
 if __name__ == "__main__":
@@ -129,7 +132,7 @@ if __name__ == "__main__":
     tally = Counter()
     for seed, verdict, printed in outcomes(range(first, first + int(sys.argv[1]))):
         tally[verdict] += 1
-        if verdict == "fault":
+        if verdict in ("crash report", "fault"):
             print(f"seed {seed}: {printed[:600] or 'no message'}", flush=True)
     print(dict(tally))
-    sys.exit(bool(tally["fault"]))
+    sys.exit(bool(tally["fault"] or tally["crash report"]))
