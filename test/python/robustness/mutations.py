@@ -107,7 +107,7 @@ def run_capped(command, argv):
 
 
 def outcomes(seeds):
-    """Yields each seed with `result`, `message`, `crash report` or `fault`, and what was printed."""
+    """Yields each seed with `result`, `message`, `crash report` or `fault`, and its messages."""
     stored = bundle.to_bytes(lowerdeck.compile(AXPY, cache=False))
     for source in SOURCES[::4]:  # The forks then have nothing left to import.
         lowerdeck.compile(source, "gfx942", cache=False, last_stage="legalize")
