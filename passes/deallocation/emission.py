@@ -7,7 +7,7 @@ from functools import cache, partial, reduce
 
 from lowerdeck import ir
 from lowerdeck.analysis.ownership.guards import Distinct, Guard
-from lowerdeck.analysis.ownership.model import Comparison, Place, is_tensor
+from lowerdeck.analysis.ownership.model import Comparison, Place
 from lowerdeck.analysis.ownership.placement import Dealloc
 from lowerdeck.ir import build
 
@@ -66,7 +66,8 @@ def _build(dealloc: Dealloc) -> None:
     buffer = dealloc.buffer
     if not dealloc.on_device:
         build.op(
-            "bufferization.dealloc_tensor" if is_tensor(buffer.type) else "memref.dealloc", [buffer]
+            "bufferization.dealloc_tensor" if ir.is_tensor(buffer.type) else "memref.dealloc",
+            [buffer],
         )
         return
     token = ir.Type.parse("!gpu.async.token")

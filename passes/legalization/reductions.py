@@ -105,7 +105,7 @@ def reduce_block(
     partials = build.value("memref.alloc", [], type_, segments=[0, 0])
 
     def publish() -> None:
-        build.store(partial, partials, [_as_index(block.subgroup())])
+        build.store(partial, partials, [build.unsigned_index(block.subgroup())])
 
     def add_slot(slot: build.Operand, total: ir.Value) -> ir.Value:
         return reduction.combine(total, build.load(partials, [slot]))
@@ -116,12 +116,8 @@ def reduce_block(
     if block.known_subgroups:
         total = reduce(lambda sofar, slot: add_slot(slot, sofar), range(1, slots), total)
     else:
-        count = _as_index(block.subgroups())
+        count = build.unsigned_index(block.subgroups())
         [total] = build.for_(1, count, 1, lambda slot, sofar: [add_slot(slot, sofar)], [total])
     if repeats:  # The next round must not overwrite what a slow thread has yet to read.
         build.barrier()
     return total
-
-
-def _as_index(number: ir.Value) -> ir.Value:
-    return build.cast("index_castui", number, build.index_type())

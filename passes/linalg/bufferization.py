@@ -9,7 +9,6 @@ from lowerdeck.analysis.aliases import origins
 from lowerdeck.ir import build
 from lowerdeck.ir.constants import elements_of, is_resource
 from lowerdeck.passes.linalg import host_code
-from lowerdeck.passes.linalg.host_code import is_tensor
 from lowerdeck.passes.linalg.tensors import fuse_on_tensors
 
 _BUFFERIZE = (
@@ -58,7 +57,7 @@ def _mark_tensor_arguments(function: ir.Operation, mark: dict[str, object]) -> N
     updated = []
     for number, type_ in enumerate(ir.attribute(function, "function_type").inputs):
         own = {named.name: named.attr for named in attributes[number]} if attributes else {}
-        updated.append(own | mark if is_tensor(type_) else own)
+        updated.append(own | mark if ir.is_tensor(type_) else own)
     function.attributes["arg_attrs"] = ir.to_attribute(updated)
 
 
@@ -89,7 +88,7 @@ def _lower_front_end_leftovers(function: ir.Operation, module: ir.Operation) -> 
 def _refuse_remaining_tensors(function: ir.Operation) -> None:
     for op in ir.walk(function):
         types = [value.type for value in (*op.operands, *op.results)]
-        if any(map(is_tensor, types)) and not op.name.startswith("bufferization."):
+        if any(map(ir.is_tensor, types)) and not op.name.startswith("bufferization."):
             raise ir.error(
                 op,
                 f"MLIR cannot bufferise {op.name}: lower it to linalg.generic or to memrefs first",

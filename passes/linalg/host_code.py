@@ -38,14 +38,10 @@ def functions_with_tensors(module: ir.Operation) -> list[ir.Operation]:
     found = functions_with(module, "tensor.", "bufferization.to_", "bufferization.alloc_")
     for function in functions(module):
         signature = ir.attribute(function, "function_type")
-        takes_tensors = any(map(is_tensor, [*signature.inputs, *signature.results]))
+        takes_tensors = any(map(ir.is_tensor, [*signature.inputs, *signature.results]))
         if takes_tensors and len(function.regions[0].blocks) and function not in found:
             found.append(function)
     return found
-
-
-def is_tensor(type_: ir.Type) -> bool:
-    return isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType)
 
 
 def functions(module: ir.Operation) -> list[ir.Operation]:

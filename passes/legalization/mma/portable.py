@@ -69,11 +69,7 @@ class _Window:
         )
 
     def indices(self, position: ir.Value) -> list[ir.Value]:
-        return [_to_index(self.line), _to_index(position)]
-
-
-def _to_index(number: ir.Value) -> ir.Value:
-    return build.cast("index_castui", number, build.index_type())
+        return [build.unsigned_index(self.line), build.unsigned_index(position)]
 
 
 def _load(op: ir.Operation, fragment: Fragment) -> ir.Value:

@@ -47,18 +47,19 @@ from lowerdeck.ir.values import (
     element_type,
     from_attribute,
     is_memref,
+    is_tensor,
     is_workgroup_memory,
     to_attribute,
 )
 
 __all__ = [
     "FUNCTIONS", "PatternSet", "Rewriter", "add_pattern", "ancestor", "apply_patterns", "attribute",
-    "bit_width", "body", "collect_diagnostics", "constant_int", "context_lock",
-    "default_context", "defining_op",
-    "diagnostic", "element_type", "error", "find", "from_attribute", "gpu_modules", "is_kernel",
-    "is_memref", "is_workgroup_memory", "kernels", "native_diagnostics", "op_names", "ops_in",
-    "parse", "pass_manager", "remark", "run_native", "source_location", "symbol_name", "terminator",
-    "to_attribute", "to_bytecode", "to_text", "users", "verify", "walk", "warning",
+    "bit_width", "body", "collect_diagnostics", "constant_int", "context_lock", "default_context",
+    "defining_op", "diagnostic", "element_type", "error", "find", "from_attribute", "gpu_modules",
+    "is_kernel", "is_memref", "is_tensor", "is_workgroup_memory", "kernels", "native_diagnostics",
+    "op_names", "ops_in", "parse", "pass_manager", "remark", "run_native", "source_location",
+    "symbol_name", "terminator", "to_attribute", "to_bytecode", "to_text", "users", "verify",
+    "walk", "warning",
 ]  # fmt: skip
 
 if TYPE_CHECKING:  # The bindings have no stubs. These are the classes that annotations name.
@@ -80,7 +81,7 @@ if TYPE_CHECKING:  # The bindings have no stubs. These are the classes that anno
     # mypy does not consult `__getattr__` for the modules that this one imports.
     ArrayAttr = BoolAttr = DenseI32ArrayAttr = DictAttr = F64Type = FloatAttr = bindings.core
     IntegerAttr = IntegerType = MLIRError = StringAttr = TypeAttr = bindings.core
-    WalkOrder = WalkResult = bindings.core
+    RankedTensorType = WalkOrder = WalkResult = bindings.core
 
 
 def __getattr__(name: str) -> Any:

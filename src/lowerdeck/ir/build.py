@@ -133,6 +133,10 @@ def cast(name: str, source: ir.Value, type_: ir.Type) -> ir.Value:
     return source if source.type == type_ else value(f"arith.{name}", [source], type_)
 
 
+def unsigned_index(number: ir.Value) -> ir.Value:
+    return cast("index_castui", number, index_type())
+
+
 def gpu_index(name: str, axis: str) -> ir.Value:
     """`gpu.thread_id`, `block_id`, `block_dim`, `grid_dim` or `global_id` along x, y or z."""
     return value(f"gpu.{name}", [], index_type(), dimension=ir.Attribute.parse(f"#gpu<dim {axis}>"))

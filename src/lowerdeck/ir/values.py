@@ -82,6 +82,10 @@ def bit_width(type_: ir.Type) -> int:
     return int(type_.width)
 
 
+def is_tensor(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
 def is_memref(type_: ir.Type) -> bool:
     return isinstance(type_, ir.MemRefType | ir.UnrankedMemRefType)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from lowerdeck import ir
-from lowerdeck.analysis.ownership.model import is_tensor
 from lowerdeck.errors import CompileError
 
 _ANALYSIS = (
@@ -17,7 +16,7 @@ Copies = set[tuple[ir.Operation, int]]
 def find_copies(root: ir.Operation) -> Copies | None:
     """Each such op with the number of its operand, or None if MLIR cannot bufferize `root`."""
     ops = ir.walk(root)
-    if not any(is_tensor(result.type) for op in ops for result in op.results):
+    if not any(ir.is_tensor(result.type) for op in ops for result in op.results):
         return set()
     scratch = ir.Module.create(root.location)
     clone = root.clone(ir.InsertionPoint(scratch.body)).operation

@@ -13,7 +13,6 @@ from lowerdeck.analysis.ownership.model import (
     Owner,
     Reference,
     is_buffer,
-    is_tensor,
 )
 from lowerdeck.analysis.ownership.scalars import same_buffer
 from lowerdeck.analysis.ownership.sparse import (
@@ -111,7 +110,7 @@ class Effects:
         state, value = self._state, op.operands[number]
         destination = self.forwarded(op, number)
         if isinstance(destination, Reference):
-            if self._copies is None and is_tensor(value.type) and self._is_shared(value):
+            if self._copies is None and ir.is_tensor(value.type) and self._is_shared(value):
                 reason = "bufferization may or may not copy it here"
                 state.doubt(destination, op, reason)
                 destination = Reference.to(state.allocate(op))
@@ -147,7 +146,7 @@ class Effects:
             return self.overwritten(op, destination)
         if name.startswith(_VALUE_DIALECTS):
             return state.unknown(result.type, op)
-        if name in _MEMREF_ALLOCATIONS or (is_tensor(result.type) and not _is_view(op)):
+        if name in _MEMREF_ALLOCATIONS or (ir.is_tensor(result.type) and not _is_view(op)):
             allocation = state.allocate(op)
             allocation.on_device = name == "gpu.alloc"
             allocation.is_async = allocation.on_device and len(op.results) > 1

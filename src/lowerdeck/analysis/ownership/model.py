@@ -54,7 +54,7 @@ class Allocation:
 
     @property
     def is_memref(self) -> bool:
-        return not any(map(is_tensor, self.site.results.types))
+        return not any(map(ir.is_tensor, self.site.results.types))
 
     @property
     def leaked(self) -> Condition:
@@ -206,9 +206,5 @@ class Finding:
     is_certain: bool = True
 
 
-def is_tensor(type_: ir.Type) -> bool:
-    return isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType)
-
-
 def is_buffer(type_: ir.Type) -> bool:
-    return ir.is_memref(type_) or is_tensor(type_)
+    return ir.is_memref(type_) or ir.is_tensor(type_)

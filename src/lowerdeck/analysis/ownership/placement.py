@@ -25,7 +25,6 @@ from lowerdeck.analysis.ownership.model import (
     Place,
     Token,
     Visit,
-    is_tensor,
     latest,
     targets_of,
 )
@@ -206,7 +205,7 @@ class _Planner:
                 dealloc.position = max(dealloc.position, visit.ops_until(ready))
                 remaining[allocation] = left - freed
         allocators = {allocation.on_device for allocation in remaining}
-        if len(allocators) != 1 or (True in allocators and is_tensor(holder.value.type)):
+        if len(allocators) != 1 or (True in allocators and ir.is_tensor(holder.value.type)):
             return False
         dealloc.site, dealloc.on_device = next(iter(remaining)).site, allocators.pop()
         dealloc.is_async = any(allocation.is_async for allocation in remaining)
